@@ -1,0 +1,12 @@
+import { dirname } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+/** One build serves every action and the CLI. Each is a chunk of its own, so it loads only what it uses. */
+const programs = {
+  cli: () => import('@work-queue/cli'),
+} satisfies Record<string, () => Promise<{ main(installation: string): Promise<void> }>>;
+
+export async function run(name: keyof typeof programs): Promise<void> {
+  const { main } = await programs[name]();
+  await main(dirname(dirname(fileURLToPath(import.meta.url))));
+}

@@ -1,0 +1,17 @@
+export default {
+  roots: ['<rootDir>/packages', '<rootDir>/actions', '<rootDir>/tests'],
+  testMatch: ['**/*.test.ts'],
+  extensionsToTreatAsEsm: ['.ts', '.tsx'],
+  transform: {
+    '\\.tsx?$': ['@swc/jest', { jsc: { target: 'es2023', transform: { react: { runtime: 'automatic' } } } }],
+  },
+  moduleNameMapper: {
+    '^@work-queue/schemas$': '<rootDir>/action-schemas/generated/index.ts',
+    '^@work-queue/([^/]+)$': '<rootDir>/packages/$1/src/index.ts',
+    '^@work-queue/([^/]+)/(.+)$': '<rootDir>/packages/$1/src/$2.ts',
+  },
+  setupFiles: ['<rootDir>/tests/support/isolate-environment.ts'],
+  // Most tests spend their time in child processes, so jest's default of one idle core is a loss.
+  maxWorkers: '100%',
+  testTimeout: 120_000,
+};

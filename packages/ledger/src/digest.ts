@@ -1,0 +1,16 @@
+import { createHash } from 'node:crypto';
+import { stringify } from 'safe-stable-stringify';
+
+/** The first `digits` hex digits of the SHA-256 of `text`. */
+export function hashText(text: string, digits = 64): string {
+  return createHash('sha256').update(text).digest('hex').slice(0, digits);
+}
+
+/** A hash of a JSON value that ignores key order. */
+export function digestOf(value: object, digits = 64): string {
+  return hashText(stringify(value), digits);
+}
+
+export function jsonBytes(value: object | string | number | boolean | null): number {
+  return Buffer.byteLength(JSON.stringify(value));
+}

@@ -1,0 +1,6 @@
+export * from './digest.ts';
+export * from './errors.ts';
+export * from './input/parse-json.ts';
+export * from './input/validated.ts';
+export type * from './ports.ts';
+export * from './text.ts';

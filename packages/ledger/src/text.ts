@@ -1,0 +1,28 @@
+import { closest, distance } from 'fastest-levenshtein';
+
+const MAX_QUOTED_LENGTH = 80;
+
+/** Makes control characters and direction overrides visible, so that text can't drive a terminal. */
+export function printable(text: string): string {
+  return text.replace(
+    /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}
+
+/** A user's value as it appears in a message: JSON, on one line, cut short. */
+export function quote(value: unknown): string {
+  const text = value === undefined ? 'nothing' : printable(JSON.stringify(value));
+  return text.length > MAX_QUOTED_LENGTH ? `${text.slice(0, MAX_QUOTED_LENGTH)}…` : text;
+}
+
+/** ` Did you mean "x"?` when one of `known` is a likely correction of `typed`, else nothing. */
+export function suggestion(typed: string, known: readonly string[]): string {
+  if (known.length === 0) return '';
+  const nearest = closest(typed, known);
+  return distance(typed, nearest) <= Math.max(2, typed.length / 3) ? ` Did you mean ${quote(nearest)}?` : '';
+}
+
+export function count(amount: number, singular: string, plural = `${singular}s`): string {
+  return `${amount.toLocaleString('en-US')} ${amount === 1 ? singular : plural}`;
+}
