@@ -1,0 +1,111 @@
+import type { Json, JsonObject } from '@work-queue/schemas';
+import { isObject, objectOf, YamlSource, type KeyPath } from './yaml-source.ts';
+
+export const ASSIGNMENT_INPUT = 'work_queue_assignment';
+
+const QUEUE_ACTION =
+  /\/actions\/(activate|finish|submit|dispatch-next|reconcile|maintenance|project-issues|backlog)\/?(?:@.+)?$/;
+
+/** Scope to `read`, `write` or `none`. `read-all` and `write-all` appear as the scope `*`. */
+export type TokenPermissions = Record<string, string>;
+
+export interface WorkflowJob {
+  id: string;
+  definition: JsonObject;
+  /** Its own, or else the workflow's. Undefined when the repository's default applies. */
+  permissions: TokenPermissions | undefined;
+  permissionsPath: KeyPath;
+}
+
+/** A step that uses one of the queue's actions. */
+export interface QueueStep {
+  action: string;
+  inputs: JsonObject;
+  job: WorkflowJob;
+  path: KeyPath;
+}
+
+export interface WorkflowFile {
+  source: YamlSource;
+  root: JsonObject;
+  /** Undefined without a `workflow_dispatch` trigger. */
+  dispatchInputs: JsonObject | undefined;
+  steps: QueueStep[];
+}
+
+export function parseWorkflowFile(path: string, text: string, code: string): WorkflowFile {
+  const source = new YamlSource(path, text, code);
+  const root = objectOf(source.value);
+  const dispatch = triggersOf(root.on).workflow_dispatch;
+  return {
+    source,
+    root,
+    dispatchInputs: dispatch === undefined ? undefined : objectOf(objectOf(dispatch).inputs),
+    steps: Object.entries(objectOf(root.jobs)).flatMap(([id, job]) => queueSteps(id, objectOf(job), root)),
+  };
+}
+
+/** `on` as a mapping, whichever of its three forms it has. */
+export function triggersOf(on: Json | undefined): JsonObject {
+  if (isObject(on)) return on;
+  const events = [on].flat().filter((event) => typeof event === 'string');
+  return Object.fromEntries(events.map((event) => [event, null]));
+}
+
+/** The inputs that a dispatch must supply. */
+export function demandedInputs(inputs: JsonObject): string[] {
+  return Object.keys(inputs).filter((name) => {
+    const input = objectOf(inputs[name]);
+    return input.required === true && (input.default ?? null) === null;
+  });
+}
+
+export function permissionsOf(declared: Json | undefined): TokenPermissions | undefined {
+  if (typeof declared === 'string') return { '*': declared.replace(/-all$/, '') };
+  if (!isObject(declared)) return undefined;
+  return Object.fromEntries(Object.entries(declared).map(([scope, level]) => [scope, textOf(level)]));
+}
+
+export function permits(
+  permissions: TokenPermissions | undefined,
+  scope: string,
+  level: 'read' | 'write',
+): boolean {
+  const granted = permissions?.[scope] ?? permissions?.['*'];
+  return granted === level || granted === 'write';
+}
+
+/** The first scope with which a job could change the repository. */
+export function repositoryWrite(permissions: TokenPermissions): string | undefined {
+  return Object.keys(permissions).find(
+    (scope) => permissions[scope] === 'write' && scope !== 'copilot-requests' && scope !== 'id-token',
+  );
+}
+
+/** A value as an action receives it. */
+export function textOf(value: Json | undefined): string {
+  if (value === undefined || value === null) return '';
+  return typeof value === 'string' ? value.trim() : JSON.stringify(value);
+}
+
+/** The names in a list that is separated by commas or white space. */
+export function namesIn(value: Json | undefined): string[] {
+  return textOf(value)
+    .split(/[\s,]+/)
+    .filter(Boolean);
+}
+
+function queueSteps(id: string, definition: JsonObject, root: JsonObject): QueueStep[] {
+  const inherits = definition.permissions === undefined && root.permissions !== undefined;
+  const job: WorkflowJob = {
+    id,
+    definition,
+    permissions: permissionsOf(inherits ? root.permissions : definition.permissions),
+    permissionsPath: inherits ? ['permissions'] : ['jobs', id, 'permissions'],
+  };
+  const steps = Array.isArray(definition.steps) ? definition.steps.map(objectOf) : [];
+  return steps.flatMap((step, index) => {
+    const action = QUEUE_ACTION.exec(textOf(step.uses))?.[1];
+    return action ? [{ action, inputs: objectOf(step.with), job, path: ['jobs', id, 'steps', index] }] : [];
+  });
+}

@@ -1,0 +1,68 @@
+import { QueueError, printable } from '@work-queue/ledger';
+import type { Json, JsonObject } from '@work-queue/schemas';
+import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, type Document } from 'yaml';
+
+export type KeyPath = readonly (string | number)[];
+
+/** Text as it would be without a byte order mark, and with Unix line ends. */
+export function normalText(text: string): string {
+  return text.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
+}
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** `value` if it is a mapping, else an empty one. */
+export function objectOf(value: Json | undefined): JsonObject {
+  return isObject(value) ? value : {};
+}
+
+/** A parsed YAML file that can say where each of its keys is. Throws `code` if the text isn't YAML. */
+export class YamlSource {
+  readonly value: Json;
+  private readonly lines = new LineCounter();
+  private readonly document: Document.Parsed;
+
+  constructor(
+    private readonly file: string,
+    text: string,
+    private readonly code: string,
+  ) {
+    this.document = parseDocument(normalText(text), {
+      lineCounter: this.lines,
+      prettyErrors: false,
+      stringKeys: true,
+      resolveKnownTags: false,
+    });
+    const [error] = [...this.document.errors, ...this.document.warnings];
+    if (error) throw this.problemAt(error.pos[0], `invalid YAML: ${printable(error.message)}.`);
+    try {
+      // The round trip refuses an alias that contains itself, and leaves no value shared between two keys.
+      this.value = JSON.parse(JSON.stringify(this.document.toJS())) as Json;
+    } catch (error) {
+      const [reason = ''] = (error as Error).message.split('\n');
+      throw this.problemAt(0, `invalid YAML: ${printable(reason)}. Check its aliases, or quote a leading *.`);
+    }
+  }
+
+  /** An error that points at the key `path`, or at as much of that path as the file has. */
+  problem(path: KeyPath, message: string): QueueError {
+    let node: unknown = this.document.contents;
+    let offset = this.document.contents?.range[0] ?? 0;
+    for (const key of path) {
+      const pair = isMap(node)
+        ? node.items.find((item) => isScalar(item.key) && item.key.value === String(key))
+        : undefined;
+      node = isSeq(node) ? node.items[Number(key)] : pair?.value;
+      const mark = pair?.key ?? node;
+      if (isNode(mark)) offset = mark.range?.[0] ?? offset;
+    }
+    return this.problemAt(offset, message);
+  }
+
+  private problemAt(offset: number, message: string): QueueError {
+    const { line, col } = this.lines.linePos(offset);
+    return new QueueError(this.code, `${printable(this.file)}:${line}:${col}: ${message}`);
+  }
+}
