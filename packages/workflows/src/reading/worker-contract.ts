@@ -193,8 +193,8 @@ function contractDigest(file: WorkflowFile, { job }: QueueStep, safeOutputs: Jso
     ([scope, level]) => level !== 'none' && !ENGINE_SCOPES.includes(scope),
   );
   const outputs = Object.entries(safeOutputs)
-    .filter(([type, options]) => type !== 'staged' && options !== false)
-    .map(([type, options]) => [type, { ...objectOf(options), staged: undefined }] as const);
+    .filter(([type]) => type !== 'staged')
+    .map(([type, options]) => [type, objectOf(options)] as const);
   const environment = { ...objectOf(file.root.env), ...objectOf(job.definition.env) };
   return digestOf(
     {
