@@ -1,0 +1,48 @@
+/**
+ * Credentials that their own prefix or frame gives away, so that a hash or an ID is never taken for one.
+ * A pattern starts only at the start of a word, which keeps a scan linear in the length of the text.
+ */
+const PATTERNS: Record<string, RegExp> = {
+  // Newer installation tokens are long and have dots in them.
+  'GitHub token':
+    /gh[pousr]_(?:\d{1,20}_eyJ[\w-]{8,}(?:\.[\w-]+){0,2}|[A-Za-z0-9]{36,})|github_pat_[A-Za-z0-9]{22}_\w{36,}/,
+  'GitLab token': /gl(?:pat|dt|rt|ptt|oas)-[\w-]{20,}(?:\.\w+){0,2}/,
+  'npm token': /npm_[A-Za-z0-9]{36}(?![A-Za-z0-9])/,
+  'PyPI token': /pypi-AgE[\w-]{50,}/,
+  'Docker Hub token': /dckr_(?:pat|oat)_[\w-]{27,}/,
+  'AWS access key': /(?:AKIA|ASIA)(?![A-Z0-9]{9}EXAMPLE)[A-Z0-9]{16}(?![A-Za-z0-9])/,
+  'AWS secret key':
+    /(?:aws_secret_access_key|AWS_SECRET_ACCESS_KEY)["' :=]{1,8}(?![\w/+]{30}EXAMPLEKEY)[A-Za-z0-9/+]{40}/,
+  'Azure storage key': /AccountKey=[A-Za-z0-9+/]{86}==/,
+  'Google API key': /AIza[\w-]{35}(?![\w-])/,
+  'Google OAuth credential': /ya29\.[\w-]{50,}|GOCSPX-[\w-]{28}/,
+  'Anthropic API key': /sk-ant-[a-z]{3,5}\d\d-[\w-]{32,}/,
+  'OpenAI API key': /sk-(?:proj|svcacct|admin)-[\w-]{64,}|sk-[A-Za-z0-9]{20}T3BlbkFJ[A-Za-z0-9]{20}/,
+  'Hugging Face token': /hf_[A-Za-z]{34}(?![A-Za-z0-9])/,
+  'Slack token': /xox[abeoprs]-\d{1,16}-[A-Za-z0-9-]{16,}|xapp-\d-[A-Za-z0-9-]{32,}/,
+  'Slack webhook': /hooks\.slack\.com\/services\/T[A-Z0-9]{8,12}\/B[A-Z0-9]{8,12}\/(?!X{24})[A-Za-z0-9]{24}/,
+  'Stripe key': /[sr]k_live_[A-Za-z0-9]{24,}/,
+  'SendGrid key': /SG\.[\w-]{22}\.[\w-]{43}/,
+  'Shopify token': /shp(?:at|ca|pa|ss)_[0-9a-f]{32}/,
+  'Vault token': /hv[sb]\.[\w-]{90,}/,
+  // The header alone, as in a parser's source or in a manual, is no key.
+  'private key':
+    /-----BEGIN [A-Z0-9 ]{0,32}PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[rn]){0,64}(?:[A-Za-z-]{1,32}: [^\n\\]{1,128}(?:\s|\\[rn]){1,64}){0,4}[A-Za-z0-9+/]{16}[A-Za-z0-9+/=\s\\]*(?:-----END [A-Z0-9 ]{1,64}-----)?/,
+};
+
+const KINDS = Object.keys(PATTERNS);
+const ALTERNATIVES = Object.values(PATTERNS).map(({ source }) => `(${source})`);
+// In JSON or in a URL, a word can follow an escape such as \n or %3D.
+const WORD_START = String.raw`(?:(?<![A-Za-z0-9])|(?<=\\[nrt]|%[0-9A-F]{2})|(?=-----))`;
+const CREDENTIAL = new RegExp(`${WORD_START}(?:${ALTERNATIVES.join('|')})`, 'g');
+
+/** The kind of the first recognisable credential in `text`, such as "GitHub token". */
+export function findCredential(text: string): string | undefined {
+  const [match] = text.matchAll(CREDENTIAL);
+  return match && KINDS.find((_, index) => match[index + 1] !== undefined);
+}
+
+/** Where each recognisable credential starts and ends. */
+export function credentialSpans(text: string): [number, number][] {
+  return Array.from(text.matchAll(CREDENTIAL), (match) => [match.index, match.index + match[0].length]);
+}
