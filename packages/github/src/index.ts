@@ -1,1 +1,17 @@
-export {};
+export type * from './areas/artifacts.ts';
+export type * from './areas/comments.ts';
+export type * from './areas/conditions.ts';
+export type * from './areas/git-data.ts';
+export type * from './areas/identity.ts';
+export type * from './areas/issues.ts';
+export type * from './areas/labels.ts';
+export type * from './areas/pull-requests.ts';
+export type * from './areas/repositories.ts';
+export type * from './areas/runs.ts';
+export type * from './areas/settings.ts';
+export type * from './areas/tags.ts';
+export type * from './areas/workflows.ts';
+export * from './connect.ts';
+export { collect, type Quota } from './http/api.ts';
+export * from './http/github-error.ts';
+export { sameRepository } from './repository-name.ts';

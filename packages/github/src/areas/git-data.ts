@@ -1,0 +1,179 @@
+import { quote } from '@work-queue/ledger';
+import type { Api, Data } from '../http/api.ts';
+import type { Purpose } from '../http/classify.ts';
+import { ifFound } from '../http/github-error.ts';
+import { present } from '../http/reply.ts';
+import { ownerAndRepo } from '../repository-name.ts';
+
+export interface GitCommit {
+  sha: string;
+  tree: string;
+  parents: string[];
+  message: string;
+}
+
+export interface GitTree {
+  sha: string;
+  entries: { path: string; mode: string; type: string; sha: string }[];
+  /** GitHub cuts a recursive listing off at 100,000 entries or 7 MB. */
+  truncated: boolean;
+}
+
+/** A file given by its blob, a file given by its UTF-8 text, or, with `sha: null`, a deletion. */
+export type TreeChange = { path: string; mode: '100644' | '100755' | '120000' } & (
+  { sha: string | null } | { content: string }
+);
+
+export interface ChangedFile {
+  path: string;
+  /** Such as `added`, `removed`, `modified` or `renamed`. */
+  status: string;
+  /** The file's blob. */
+  sha: string | null;
+  previousPath: string | undefined;
+}
+
+export interface Comparison {
+  /** Of the head, relative to the base. */
+  status: 'ahead' | 'behind' | 'diverged' | 'identical';
+  aheadBy: number;
+  behindBy: number;
+  mergeBase: string;
+  /** GitHub lists at most 300. */
+  files: ChangedFile[];
+}
+
+/** Objects are named by their content, so a blob or a tree may be created again after an unknown outcome. */
+export interface GitDataCalls {
+  /** `ref` is in full, as in `refs/heads/main`. Gives the SHA that it points at. */
+  getRef(repository: string, ref: string): Promise<string | undefined>;
+  /** Fails with the reason `already_exists` if the ref is there, wherever it points. */
+  createRef(repository: string, ref: string, sha: string): Promise<void>;
+  getBlob(repository: string, sha: string): Promise<Buffer | undefined>;
+  createBlob(repository: string, content: Uint8Array): Promise<string>;
+  getTree(repository: string, sha: string, options?: { recursive?: boolean }): Promise<GitTree | undefined>;
+  createTree(repository: string, changes: TreeChange[], baseTree?: string): Promise<string>;
+  getCommit(repository: string, sha: string): Promise<GitCommit | undefined>;
+  createCommit(repository: string, commit: Omit<GitCommit, 'sha'>): Promise<GitCommit>;
+  compareCommits(repository: string, base: string, head: string): Promise<Comparison | undefined>;
+}
+
+export function toChangedFile(
+  file: Data<'GET /repos/{owner}/{repo}/pulls/{pull_number}/files'>[number],
+): ChangedFile {
+  return { path: file.filename, status: file.status, sha: file.sha, previousPath: file.previous_filename };
+}
+
+function toCommit(commit: Data<'GET /repos/{owner}/{repo}/git/commits/{commit_sha}'>): GitCommit {
+  const parents = commit.parents.map(({ sha }) => sha);
+  return { sha: commit.sha, tree: commit.tree.sha, parents, message: commit.message };
+}
+
+function reading(what: string, repository: string): Purpose {
+  return { action: `read ${what} in ${repository}`, needs: 'contents: read' };
+}
+
+function creating(what: string, repository: string): Purpose {
+  return { action: `create ${what} in ${repository}`, needs: 'contents: write' };
+}
+
+export function gitDataCalls(api: Api): GitDataCalls {
+  return {
+    getRef: (repository, ref) =>
+      ifFound(
+        api.call(
+          'GET /repos/{owner}/{repo}/git/ref/{ref}',
+          { ...ownerAndRepo(repository), ref: ref.replace(/^refs\//, '') },
+          reading(quote(ref), repository),
+          ({ object }) => present(object.sha),
+        ),
+      ),
+
+    createRef: (repository, ref, sha) =>
+      api.call(
+        'POST /repos/{owner}/{repo}/git/refs',
+        { ...ownerAndRepo(repository), ref, sha },
+        creating(quote(ref), repository),
+        () => undefined,
+      ),
+
+    getBlob: (repository, sha) =>
+      ifFound(
+        api.call(
+          'GET /repos/{owner}/{repo}/git/blobs/{file_sha}',
+          { ...ownerAndRepo(repository), file_sha: sha },
+          reading('a blob', repository),
+          ({ content }) => Buffer.from(content, 'base64'),
+        ),
+      ),
+
+    createBlob: (repository, content) =>
+      api.call(
+        'POST /repos/{owner}/{repo}/git/blobs',
+        { ...ownerAndRepo(repository), content: Buffer.from(content).toString('base64'), encoding: 'base64' },
+        creating('a blob', repository),
+        ({ sha }) => present(sha),
+      ),
+
+    getTree: (repository, sha, { recursive = false } = {}) =>
+      ifFound(
+        api.call(
+          'GET /repos/{owner}/{repo}/git/trees/{tree_sha}',
+          // Any value turns recursion on, even "false".
+          { ...ownerAndRepo(repository), tree_sha: sha, recursive: recursive ? '1' : undefined },
+          reading('a tree', repository),
+          (data) => ({
+            sha: data.sha,
+            entries: data.tree.map(({ path, mode, type, sha }) => ({ path, mode, type, sha })),
+            truncated: data.truncated,
+          }),
+        ),
+      ),
+
+    createTree: (repository, changes, baseTree) =>
+      api.call(
+        'POST /repos/{owner}/{repo}/git/trees',
+        {
+          ...ownerAndRepo(repository),
+          tree: changes.map((change) => ({ ...change, type: 'blob' as const })),
+          base_tree: baseTree,
+        },
+        creating('a tree', repository),
+        ({ sha }) => present(sha),
+      ),
+
+    getCommit: (repository, sha) =>
+      ifFound(
+        api.call(
+          'GET /repos/{owner}/{repo}/git/commits/{commit_sha}',
+          { ...ownerAndRepo(repository), commit_sha: sha },
+          reading('a commit', repository),
+          toCommit,
+        ),
+      ),
+
+    createCommit: (repository, { message, tree, parents }) =>
+      api.call(
+        'POST /repos/{owner}/{repo}/git/commits',
+        { ...ownerAndRepo(repository), message, tree, parents },
+        creating('a commit', repository),
+        toCommit,
+      ),
+
+    compareCommits: (repository, base, head) =>
+      ifFound(
+        api.call(
+          'GET /repos/{owner}/{repo}/compare/{basehead}',
+          { ...ownerAndRepo(repository), basehead: `${base}...${head}` },
+          reading(`the difference between ${quote(base)} and ${quote(head)}`, repository),
+          (data) => ({
+            status: data.status,
+            aheadBy: data.ahead_by,
+            behindBy: data.behind_by,
+            mergeBase: data.merge_base_commit.sha,
+            files: (data.files ?? []).map(toChangedFile),
+          }),
+        ),
+      ),
+  };
+}

@@ -1,0 +1,212 @@
+import type { Api, Data } from '../http/api.ts';
+import { failedFor } from '../http/github-error.ts';
+import { idOf, loginOf, optionalTimeOf, timeOf } from '../http/reply.ts';
+import { ownerAndRepo, sameRepository } from '../repository-name.ts';
+import type { RepositoryCalls } from './repositories.ts';
+
+export interface Issue {
+  /** Unique across GitHub, unlike `number`. */
+  id: number;
+  number: number;
+  repository: string;
+  url: string;
+  title: string;
+  body: string;
+  author: string;
+  state: 'open' | 'closed';
+  /** `completed`, `not_planned`, `duplicate` or `reopened`. */
+  stateReason: string | null;
+  labels: string[];
+  assignees: string[];
+  /** GitHub serves pull requests as Issues too. */
+  isPullRequest: boolean;
+  createdAtMs: number;
+  updatedAtMs: number;
+  closedAtMs: number | null;
+}
+
+export type IssueLocation =
+  | { status: 'found' | 'transferred'; issue: Issue }
+  /** `missing` is also what the token can't see. */
+  | { status: 'deleted' | 'missing'; issue?: undefined };
+
+export interface NewIssue {
+  title: string;
+  body?: string;
+  /** GitHub drops labels and assignees silently when the author lacks push access. */
+  labels?: string[];
+  assignees?: string[];
+}
+
+export interface IssueChange {
+  title?: string;
+  body?: string;
+  state?: 'open' | 'closed';
+  /** GitHub ignores it unless `state` changes. */
+  stateReason?: 'completed' | 'not_planned' | 'duplicate' | 'reopened';
+}
+
+export interface IssueQuery {
+  /** `open` by default. */
+  state?: 'open' | 'closed' | 'all';
+  /** An Issue must have all of them. */
+  labels?: string[];
+  creator?: string;
+  /** Last updated at or after this time. */
+  sinceMs?: number;
+  /** By default `created`, `desc`. */
+  sort?: 'created' | 'updated';
+  direction?: 'asc' | 'desc';
+}
+
+export interface IssueEvent {
+  id: number;
+  /** Such as `labeled`, `unlabeled`, `closed` or `reopened`. */
+  event: string;
+  actor: string;
+  label: string | undefined;
+  createdAtMs: number;
+}
+
+export interface IssueCalls {
+  /** `undefined` unless the Issue is still in that repository. `locateIssue` tells why. */
+  getIssue(repository: string, number: number): Promise<Issue | undefined>;
+  locateIssue(repository: string, number: number): Promise<IssueLocation>;
+  createIssue(repository: string, issue: NewIssue): Promise<Issue>;
+  updateIssue(repository: string, number: number, change: IssueChange): Promise<Issue>;
+  /** Leaves out pull requests. Pages are fetched by need, so stop as soon as you can. */
+  listIssues(repository: string, query?: IssueQuery): AsyncIterable<Issue>;
+  /** Oldest first. */
+  listIssueEvents(repository: string, number: number): AsyncIterable<IssueEvent>;
+  /** A sub-issue can be in another repository of the same owner. */
+  listSubIssues(repository: string, number: number): AsyncIterable<Issue>;
+  addSubIssue(repository: string, parentNumber: number, childId: number): Promise<void>;
+}
+
+function toIssue(issue: Data<'GET /repos/{owner}/{repo}/issues/{issue_number}'>): Issue {
+  return {
+    id: idOf(issue),
+    number: issue.number,
+    repository: issue.repository_url.split('/').slice(-2).join('/'),
+    url: issue.html_url,
+    title: issue.title,
+    body: issue.body ?? '',
+    author: loginOf(issue.user),
+    state: issue.state === 'closed' ? 'closed' : 'open',
+    stateReason: issue.state_reason ?? null,
+    labels: issue.labels.flatMap((label) => (typeof label === 'string' ? label : (label.name ?? []))),
+    assignees: (issue.assignees ?? []).map(loginOf),
+    isPullRequest: Boolean(issue.pull_request),
+    createdAtMs: timeOf(issue.created_at),
+    updatedAtMs: timeOf(issue.updated_at),
+    closedAtMs: optionalTimeOf(issue.closed_at),
+  };
+}
+
+export function issueAddress(
+  repository: string,
+  number: number,
+): { owner: string; repo: string; issue_number: number } {
+  return { ...ownerAndRepo(repository), issue_number: number };
+}
+
+/** GitHub's timestamps have whole seconds. Rounding down keeps what happened within the same second. */
+export function sinceParameter(sinceMs: number | undefined): string | undefined {
+  return sinceMs === undefined ? undefined : new Date(sinceMs).toISOString().replace(/\.\d+Z$/, 'Z');
+}
+
+export function issueCalls(api: Api, repositories: RepositoryCalls): IssueCalls {
+  async function locateIssue(repository: string, number: number): Promise<IssueLocation> {
+    let issue: Issue;
+    try {
+      issue = await api.call(
+        'GET /repos/{owner}/{repo}/issues/{issue_number}',
+        issueAddress(repository, number),
+        { action: `read ${repository}#${number}`, needs: 'issues: read' },
+        toIssue,
+      );
+    } catch (error) {
+      if (failedFor(error, 'gone')) return { status: 'deleted' };
+      if (failedFor(error, 'not_found')) return { status: 'missing' };
+      throw error;
+    }
+    // Renaming a repository redirects too, but leaves its Issues where they were.
+    const stayed =
+      issue.number === number &&
+      (sameRepository(issue.repository, repository) ||
+        sameRepository(issue.repository, (await repositories.getRepository(repository)).fullName));
+    return { status: stayed ? 'found' : 'transferred', issue };
+  }
+
+  return {
+    locateIssue,
+
+    async getIssue(repository, number) {
+      const { status, issue } = await locateIssue(repository, number);
+      return status === 'found' ? issue : undefined;
+    },
+
+    createIssue: (repository, { title, body, labels, assignees }) =>
+      api.call(
+        'POST /repos/{owner}/{repo}/issues',
+        { ...ownerAndRepo(repository), title, body, labels, assignees },
+        { action: `create an Issue in ${repository}`, needs: 'issues: write' },
+        toIssue,
+      ),
+
+    updateIssue: (repository, number, { title, body, state, stateReason }) =>
+      api.call(
+        'PATCH /repos/{owner}/{repo}/issues/{issue_number}',
+        { ...issueAddress(repository, number), title, body, state, state_reason: stateReason },
+        { action: `update ${repository}#${number}`, needs: 'issues: write' },
+        toIssue,
+      ),
+
+    listIssues: (repository, { state, labels = [], creator, sinceMs, sort, direction } = {}) =>
+      api.pages(
+        'GET /repos/{owner}/{repo}/issues',
+        {
+          ...ownerAndRepo(repository),
+          state,
+          labels: labels.length > 0 ? labels.join(',') : undefined,
+          creator,
+          since: sinceParameter(sinceMs),
+          sort,
+          direction,
+        },
+        { action: `list the Issues of ${repository}`, needs: 'issues: read' },
+        (issues) => issues.map(toIssue).filter((issue) => !issue.isPullRequest),
+      ),
+
+    listIssueEvents: (repository, number) =>
+      api.pages(
+        'GET /repos/{owner}/{repo}/issues/{issue_number}/events',
+        issueAddress(repository, number),
+        { action: `list the events of ${repository}#${number}`, needs: 'issues: read' },
+        (events) =>
+          events.map((event) => ({
+            id: event.id,
+            event: event.event,
+            actor: loginOf(event.actor),
+            label: 'label' in event ? event.label.name : undefined,
+            createdAtMs: timeOf(event.created_at),
+          })),
+      ),
+
+    listSubIssues: (repository, number) =>
+      api.pages(
+        'GET /repos/{owner}/{repo}/issues/{issue_number}/sub_issues',
+        issueAddress(repository, number),
+        { action: `list the sub-issues of ${repository}#${number}`, needs: 'issues: read' },
+        (issues) => issues.map(toIssue),
+      ),
+
+    addSubIssue: (repository, parentNumber, childId) =>
+      api.call(
+        'POST /repos/{owner}/{repo}/issues/{issue_number}/sub_issues',
+        { ...issueAddress(repository, parentNumber), sub_issue_id: childId },
+        { action: `add a sub-issue to ${repository}#${parentNumber}`, needs: 'issues: write' },
+        () => undefined,
+      ),
+  };
+}

@@ -1,0 +1,111 @@
+import { quote } from '@work-queue/ledger';
+import { type Api, collect, type Data } from '../http/api.ts';
+import { ifFound } from '../http/github-error.ts';
+import { idOf, loginOf, optionalTimeOf, timeOf } from '../http/reply.ts';
+import { ownerAndRepo } from '../repository-name.ts';
+import { type ChangedFile, toChangedFile } from './git-data.ts';
+
+export interface PullRequest {
+  id: number;
+  number: number;
+  url: string;
+  title: string;
+  body: string;
+  author: string;
+  state: 'open' | 'closed';
+  draft: boolean;
+  merged: boolean;
+  labels: string[];
+  /** Branch names. */
+  headRef: string;
+  baseRef: string;
+  headSha: string;
+  createdAtMs: number;
+  mergedAtMs: number | null;
+}
+
+export interface NewPullRequest {
+  title: string;
+  body?: string;
+  /** Branch names, both in the same repository. */
+  head: string;
+  base: string;
+  draft?: boolean;
+}
+
+export interface PullRequestCalls {
+  getPullRequest(repository: string, number: number): Promise<PullRequest | undefined>;
+  createPullRequest(repository: string, pullRequest: NewPullRequest): Promise<PullRequest>;
+  /** Those from that branch of the repository itself, in any state, newest first. */
+  listPullRequestsByHead(repository: string, branch: string): Promise<PullRequest[]>;
+  /** GitHub lists at most 3,000. */
+  listPullRequestFiles(repository: string, number: number): Promise<ChangedFile[]>;
+}
+
+type PullRequestData =
+  Data<'GET /repos/{owner}/{repo}/pulls/{pull_number}'> | Data<'GET /repos/{owner}/{repo}/pulls'>[number];
+
+function toPullRequest(pull: PullRequestData): PullRequest {
+  return {
+    id: idOf(pull),
+    number: pull.number,
+    url: pull.html_url,
+    title: pull.title,
+    body: pull.body ?? '',
+    author: loginOf(pull.user),
+    state: pull.state === 'closed' ? 'closed' : 'open',
+    draft: pull.draft ?? false,
+    merged: Boolean(pull.merged_at),
+    labels: pull.labels.map(({ name }) => name),
+    headRef: pull.head.ref,
+    baseRef: pull.base.ref,
+    headSha: pull.head.sha,
+    createdAtMs: timeOf(pull.created_at),
+    mergedAtMs: optionalTimeOf(pull.merged_at),
+  };
+}
+
+export function pullRequestCalls(api: Api): PullRequestCalls {
+  const needs = 'pull-requests: read';
+  return {
+    getPullRequest: (repository, number) =>
+      ifFound(
+        api.call(
+          'GET /repos/{owner}/{repo}/pulls/{pull_number}',
+          { ...ownerAndRepo(repository), pull_number: number },
+          { action: `read the pull request ${repository}#${number}`, needs },
+          toPullRequest,
+        ),
+      ),
+
+    createPullRequest: (repository, { title, body, head, base, draft }) =>
+      api.call(
+        'POST /repos/{owner}/{repo}/pulls',
+        { ...ownerAndRepo(repository), title, body, head, base, draft },
+        { action: `open a pull request in ${repository}`, needs: 'pull-requests: write' },
+        toPullRequest,
+      ),
+
+    listPullRequestsByHead(repository, branch) {
+      const { owner, repo } = ownerAndRepo(repository);
+      return collect(
+        api.pages(
+          'GET /repos/{owner}/{repo}/pulls',
+          { owner, repo, head: `${owner}:${branch}`, state: 'all' },
+          { action: `list the pull requests from ${quote(branch)} in ${repository}`, needs },
+          (pulls) => pulls.map(toPullRequest),
+        ),
+      );
+    },
+
+    listPullRequestFiles: (repository, number) =>
+      collect(
+        api.pages(
+          'GET /repos/{owner}/{repo}/pulls/{pull_number}/files',
+          { ...ownerAndRepo(repository), pull_number: number },
+          { action: `list the files of ${repository}#${number}`, needs },
+          (files) => files.map(toChangedFile),
+        ),
+      ),
+  };
+}

@@ -1,0 +1,34 @@
+import type { Api } from '../http/api.ts';
+import { idOf } from '../http/reply.ts';
+import { ownerAndRepo } from '../repository-name.ts';
+
+export interface RepositoryInfo {
+  id: number;
+  /** The current `OWNER/NAME`, which differs from the one asked for after a rename. */
+  fullName: string;
+  defaultBranch: string;
+  private: boolean;
+  hasIssues: boolean;
+}
+
+export interface RepositoryCalls {
+  getRepository(repository: string): Promise<RepositoryInfo>;
+}
+
+export function repositoryCalls(api: Api): RepositoryCalls {
+  return {
+    getRepository: (repository) =>
+      api.call(
+        'GET /repos/{owner}/{repo}',
+        ownerAndRepo(repository),
+        { action: `read the repository ${repository}`, needs: 'metadata: read' },
+        (data) => ({
+          id: idOf(data),
+          fullName: data.full_name,
+          defaultBranch: data.default_branch,
+          private: data.private,
+          hasIssues: data.has_issues,
+        }),
+      ),
+  };
+}

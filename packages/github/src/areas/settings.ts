@@ -1,0 +1,109 @@
+import { quote } from '@work-queue/ledger';
+import { type Api, collect, type Quota } from '../http/api.ts';
+import { ifFound } from '../http/github-error.ts';
+import { present } from '../http/reply.ts';
+import { ownerAndRepo } from '../repository-name.ts';
+
+export interface BranchRule {
+  /** Such as `deletion`, `non_fast_forward`, `update`, `creation` or `required_signatures`. */
+  type: string;
+  rulesetId: number | undefined;
+}
+
+export interface Ruleset {
+  id: number;
+  name: string;
+  /** `branch`, `tag`, `push` or `repository`. */
+  target: string;
+  /** `active`, `evaluate` or `disabled`. */
+  enforcement: string;
+  /** Patterns for full ref names, or `~ALL` and `~DEFAULT_BRANCH`. */
+  include: string[];
+  exclude: string[];
+  ruleTypes: string[];
+}
+
+export interface WorkflowPermissions {
+  defaultPermissions: 'read' | 'write';
+  /** "Allow GitHub Actions to create and approve pull requests". */
+  canOpenPullRequests: boolean;
+}
+
+/** Settings of the queue's own repository. */
+export interface SettingsCalls {
+  /** The active rules for a branch, which need not exist yet. */
+  listBranchRules(branch: string): Promise<BranchRule[]>;
+  /** Includes the organization's. Costs one call for each ruleset. */
+  listRulesets(): Promise<Ruleset[]>;
+  /** Only an administrator's token may read these. */
+  getWorkflowPermissions(): Promise<WorkflowPermissions>;
+  /** Spends no quota. `undefined` on a server that has no rate limit. */
+  getRateLimit(): Promise<Quota | undefined>;
+}
+
+export function settingsCalls(api: Api, repository: string): SettingsCalls {
+  const here = ownerAndRepo(repository);
+  const needs = 'metadata: read';
+  return {
+    listBranchRules: (branch) =>
+      collect(
+        api.pages(
+          'GET /repos/{owner}/{repo}/rules/branches/{branch}',
+          { ...here, branch },
+          { action: `read the rules for the branch ${quote(branch)}`, needs },
+          (rules) => rules.map((rule) => ({ type: rule.type, rulesetId: rule.ruleset_id })),
+        ),
+      ),
+
+    async listRulesets() {
+      const purpose = { action: `read the rulesets of ${repository}`, needs };
+      const ids = api.pages('GET /repos/{owner}/{repo}/rulesets', here, purpose, (all) =>
+        all.map(({ id }) => id),
+      );
+      const rulesets: Ruleset[] = [];
+      for await (const id of ids) {
+        const ruleset = await api.call(
+          'GET /repos/{owner}/{repo}/rulesets/{ruleset_id}',
+          { ...here, ruleset_id: id },
+          purpose,
+          ({ name, target = 'branch', enforcement, conditions, rules = [] }) => ({
+            id,
+            name,
+            target,
+            enforcement,
+            include: conditions?.ref_name?.include ?? [],
+            exclude: conditions?.ref_name?.exclude ?? [],
+            ruleTypes: rules.map(({ type }) => type),
+          }),
+        );
+        rulesets.push(ruleset);
+      }
+      return rulesets;
+    },
+
+    getWorkflowPermissions: () =>
+      api.call(
+        'GET /repos/{owner}/{repo}/actions/permissions/workflow',
+        here,
+        { action: `read the Actions settings of ${repository}`, needs: 'administration: read' },
+        (data) => ({
+          defaultPermissions: present(data.default_workflow_permissions),
+          canOpenPullRequests: data.can_approve_pull_request_reviews,
+        }),
+      ),
+
+    getRateLimit: () =>
+      ifFound(
+        api.call(
+          'GET /rate_limit',
+          {},
+          { action: 'read the rate limit', needs },
+          ({ resources: { core } }) => ({
+            remaining: core.remaining,
+            limit: core.limit,
+            resetAtMs: core.reset * 1000,
+          }),
+        ),
+      ),
+  };
+}

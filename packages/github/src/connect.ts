@@ -1,0 +1,94 @@
+import { QueueError, quote } from '@work-queue/ledger';
+import { type ArtifactCalls, artifactCalls } from './areas/artifacts.ts';
+import { type CommentCalls, commentCalls } from './areas/comments.ts';
+import { type ConditionCalls, conditionCalls } from './areas/conditions.ts';
+import { type GitDataCalls, gitDataCalls } from './areas/git-data.ts';
+import { type IdentityCalls, identityCalls } from './areas/identity.ts';
+import { type IssueCalls, issueCalls } from './areas/issues.ts';
+import { type LabelCalls, labelCalls } from './areas/labels.ts';
+import { type PullRequestCalls, pullRequestCalls } from './areas/pull-requests.ts';
+import { type RepositoryCalls, repositoryCalls } from './areas/repositories.ts';
+import { type RunCalls, runCalls } from './areas/runs.ts';
+import { type SettingsCalls, settingsCalls } from './areas/settings.ts';
+import { type TagCalls, tagCalls } from './areas/tags.ts';
+import { type WorkflowCalls, workflowCalls } from './areas/workflows.ts';
+import { Api, type ApiOptions, type Quota } from './http/api.ts';
+
+/**
+ * GitHub, as one token sees it. A method without a `repository` argument is about the queue's own. A failed call
+ * throws a `GitHubError`, whose `kind` tells whether it may have been applied.
+ */
+export interface GitHub
+  extends
+    ArtifactCalls,
+    CommentCalls,
+    ConditionCalls,
+    GitDataCalls,
+    IdentityCalls,
+    IssueCalls,
+    LabelCalls,
+    PullRequestCalls,
+    RepositoryCalls,
+    RunCalls,
+    SettingsCalls,
+    TagCalls,
+    WorkflowCalls {
+  /** `OWNER/NAME`. */
+  readonly repository: string;
+  readonly serverUrl: string;
+  /** The REST quota as of the last reply. Makes no call. */
+  quota(): Quota | undefined;
+  /** GitHub's clock minus ours as of the last reply; 0 when within two seconds, or unknown. */
+  clockOffsetMs(): number;
+}
+
+export interface GitHubOptions extends ApiOptions {
+  serverUrl: string;
+  repository: string;
+  /** The token's login, where it is known without asking. */
+  principal?: string;
+}
+
+function baseUrl(url: string, variable: string): string {
+  if (/^https?:\/\//i.test(url) && URL.canParse(url)) return url.replace(/\/+$/, '');
+  throw new QueueError(
+    'github_url_invalid',
+    `${quote(url)} is not an http or https address. Correct ${variable}.`,
+  );
+}
+
+/** Sends nothing, and loads no HTTP library, until the first call. */
+export function connectGitHub(options: GitHubOptions): GitHub {
+  const { repository } = options;
+  const token = options.token.trim();
+  if (!/^[!-~]+$/.test(token)) {
+    throw new QueueError(
+      'github_token_invalid',
+      'The GitHub token is empty or holds characters that no token has. Supply it again.',
+    );
+  }
+  const api = new Api({ ...options, token, apiUrl: baseUrl(options.apiUrl, 'GITHUB_API_URL') });
+  const repositories = repositoryCalls(api);
+  const issues = issueCalls(api, repositories);
+  const pullRequests = pullRequestCalls(api);
+  const git = gitDataCalls(api);
+  return {
+    repository,
+    serverUrl: baseUrl(options.serverUrl, 'GITHUB_SERVER_URL'),
+    quota: () => api.quota,
+    clockOffsetMs: () => api.clockOffsetMs,
+    ...repositories,
+    ...issues,
+    ...pullRequests,
+    ...git,
+    ...artifactCalls(api, repository),
+    ...commentCalls(api),
+    ...conditionCalls(issues, pullRequests),
+    ...identityCalls(api, repository, options.principal),
+    ...labelCalls(api),
+    ...runCalls(api, repository),
+    ...settingsCalls(api, repository),
+    ...tagCalls(git, repository),
+    ...workflowCalls(api, repository),
+  };
+}

@@ -1,0 +1,216 @@
+import type { Endpoints } from '@octokit/types';
+import { type Clock, QueueError, quote } from '@work-queue/ledger';
+import createDebug from 'debug';
+import { classify, NO_REPLY, type Purpose, throttled, unreadable } from './classify.ts';
+import { createExchange, type Endpoint, type Exchange, type Outgoing } from './exchange.ts';
+import { type Diagnostics, type Failure, formatDiagnostics, GitHubError } from './github-error.ts';
+import { dateOf, diagnosticsOf, header, nextPageUrl, type Reply } from './reply.ts';
+
+const debug = createDebug('work-queue:github');
+
+const READ_DEADLINE_MS = 15_000;
+const WRITE_DEADLINE_MS = 30_000;
+const MAX_READ_RETRIES = 3;
+const READ_RETRY_DELAY_MS = 1000;
+const MAX_REDIRECTS = 3;
+const DEFAULT_WAIT_BUDGET_MS = 300_000;
+/** The `Date` header has whole seconds and is read after the trip back. */
+const CLOCK_NOISE_MS = 2000;
+export const PAGE_SIZE = 100;
+
+export interface Quota {
+  remaining: number;
+  limit: number;
+  /** By GitHub's clock. */
+  resetAtMs: number;
+}
+
+export interface ApiOptions extends Endpoint {
+  clock: Clock;
+  /** The longest that one call waits out throttling, in all. Five minutes by default. */
+  waitBudgetMs?: number;
+}
+
+interface Handling extends Purpose {
+  waitBudgetMs?: number;
+  download?: boolean;
+}
+
+type Route = keyof Endpoints;
+type Parameters<R extends Route> = Endpoints[R]['parameters'];
+export type Data<R extends Route> = Endpoints[R]['response']['data'];
+type Reader<D, T> = (data: D, reply: Reply) => T | Promise<T>;
+
+interface Call<T> extends Outgoing, Handling {
+  readOnly: boolean;
+  read: Reader<never, T>;
+}
+
+/** A URL drops these segments, so removing the label "." would remove every label. */
+function checkPathValues(route: string, parameters: object): void {
+  for (const [name, value] of Object.entries(parameters)) {
+    if (route.includes(`{${name}}`) && /^\.{0,2}$/.test(String(value))) {
+      throw new GitHubError(`use ${quote(value)} as a name`, {
+        kind: 'refused',
+        reason: 'invalid_request',
+        explanation: "GitHub's API has no address for it. Use another name.",
+        diagnostics: {},
+      });
+    }
+  }
+}
+
+/** The retry, throttling and paging rules that every call shares. A write is sent again only after a throttle. */
+export class Api {
+  quota: Quota | undefined;
+  clockOffsetMs = 0;
+  private readonly exchange: Exchange;
+  private pause: { untilMs: number; diagnostics: Diagnostics } | undefined;
+
+  constructor(private readonly options: ApiOptions) {
+    this.exchange = createExchange(options);
+  }
+
+  /** GitHub's time, as near as we know it. */
+  now(): number {
+    return this.options.clock.now() + this.clockOffsetMs;
+  }
+
+  /** `read` turns the body into the result. If it throws, the reply counts as unreadable. */
+  async call<R extends Route, T>(
+    route: R,
+    parameters: Parameters<R>,
+    handling: Handling,
+    read: Reader<Data<R>, T>,
+  ): Promise<T> {
+    checkPathValues(route, parameters);
+    return this.perform({ ...handling, route, parameters, read, readOnly: route.startsWith('GET ') });
+  }
+
+  /** Fetches each page only when the one before it has been used up. */
+  async *pages<R extends Route, T>(
+    route: R,
+    parameters: Parameters<R>,
+    purpose: Purpose,
+    read: (data: Data<R>) => T[],
+  ): AsyncGenerator<T> {
+    checkPathValues(route, parameters);
+    const readPage = (data: Data<R>, reply: Reply): { items: T[]; next: Outgoing | undefined } => {
+      const url = nextPageUrl(reply);
+      const next = url === undefined ? undefined : this.sameOriginRead(url);
+      if (url !== undefined && !next) throw new TypeError('The next page is on another host.');
+      return { items: read(data), next };
+    };
+    let outgoing: Outgoing | undefined = { route, parameters: { ...parameters, per_page: PAGE_SIZE } };
+    while (outgoing) {
+      const page: ReturnType<typeof readPage> = await this.perform({
+        ...purpose,
+        ...outgoing,
+        readOnly: true,
+        read: readPage,
+      });
+      yield* page.items;
+      outgoing = page.next;
+    }
+  }
+
+  query<D, T>(query: string, purpose: Purpose, read: (data: D) => T): Promise<T> {
+    // Enterprise Server has REST at /api/v3 and GraphQL at /api/graphql.
+    const route = `POST ${this.options.apiUrl.replace(/\/v3$/, '')}/graphql`;
+    const readData = (body: { data: D }): T => read(body.data);
+    return this.perform({ ...purpose, route, parameters: { query }, readOnly: true, read: readData });
+  }
+
+  private async perform<T>(call: Call<T>): Promise<T> {
+    const { clock } = this.options;
+    let budgetMs = call.waitBudgetMs ?? this.options.waitBudgetMs ?? DEFAULT_WAIT_BUDGET_MS;
+    let throttles = 0;
+    let retries = 0;
+    for (;;) {
+      while (this.pause) {
+        const { pause } = this;
+        const waitMs = Math.max(0, pause.untilMs - clock.now());
+        if (waitMs > budgetMs) throw new GitHubError(call.action, throttled(waitMs, pause.diagnostics));
+        budgetMs -= waitMs;
+        if (waitMs > 0) await clock.sleep(waitMs);
+        if (this.pause === pause) this.pause = undefined;
+      }
+      const outcome = await this.attempt(call, throttles);
+      if ('value' in outcome) return outcome.value;
+
+      debug(
+        'request.failed kind=%s reason=%s %s',
+        outcome.kind,
+        outcome.reason,
+        formatDiagnostics(outcome.diagnostics),
+      );
+      if (outcome.waitMs !== undefined) {
+        throttles += 1;
+        this.pauseFor(outcome.waitMs, outcome.diagnostics);
+        if (outcome.waitMs <= budgetMs) continue;
+      } else if (outcome.kind === 'unknown' && call.readOnly && retries < MAX_READ_RETRIES) {
+        retries += 1;
+        await clock.sleep(READ_RETRY_DELAY_MS);
+        continue;
+      }
+      throw new GitHubError(call.action, outcome);
+    }
+  }
+
+  private pauseFor(waitMs: number, diagnostics: Diagnostics): void {
+    const untilMs = Math.max(this.options.clock.now() + waitMs, this.pause?.untilMs ?? 0);
+    this.pause = { untilMs, diagnostics };
+  }
+
+  private async attempt<T>(call: Call<T>, throttles: number): Promise<{ value: T } | Failure> {
+    const reply = await this.send(call, call.readOnly);
+    if (!reply) return NO_REPLY;
+    if (reply.status >= 300) return classify(reply, call, this.now(), throttles);
+    // Octokit hands back the bare text of a body that was cut off or isn't JSON.
+    if (reply.status !== 204 && typeof reply.data !== 'object') return unreadable(reply);
+    try {
+      return { value: await call.read(reply.data as never, reply) };
+    } catch (error) {
+      if (error instanceof QueueError) throw error;
+      return unreadable(reply);
+    }
+  }
+
+  private async send(outgoing: Outgoing, readOnly: boolean, redirects = 0): Promise<Reply | undefined> {
+    const reply = await this.exchange(outgoing, readOnly ? READ_DEADLINE_MS : WRITE_DEADLINE_MS);
+    if (!reply) return undefined;
+    this.observe(reply);
+    debug('request.answered read=%s status=%d remaining=%s', readOnly, reply.status, this.quota?.remaining);
+    const redirected = reply.status >= 300 && reply.status < 400 && outgoing.route.startsWith('GET ');
+    const target = redirected && redirects < MAX_REDIRECTS && this.sameOriginRead(header(reply, 'location'));
+    return target ? this.send(target, readOnly, redirects + 1) : reply;
+  }
+
+  /** The token goes with every request, so an address from a reply is used only if it is the API's own. */
+  private sameOriginRead(url: string): Outgoing | undefined {
+    const ours = URL.canParse(url) && new URL(url).origin === new URL(this.options.apiUrl).origin;
+    // Octokit would take ":word" in a query for a placeholder.
+    const escaped = url.replace(/\?.*/, (query) => query.replaceAll(':', '%3A'));
+    return ours ? { route: `GET ${escaped}`, parameters: {} } : undefined;
+  }
+
+  private observe(reply: Reply): void {
+    const date = dateOf(reply);
+    const offsetMs = date === undefined ? 0 : date - this.options.clock.now();
+    this.clockOffsetMs = Math.abs(offsetMs) <= CLOCK_NOISE_MS ? 0 : offsetMs;
+
+    const facts = diagnosticsOf(reply);
+    const { rate_limit_remaining: remaining, rate_limit_limit: limit, rate_limit_reset_unix: reset } = facts;
+    // GraphQL has a quota of its own.
+    const isRest = ['', 'core'].includes(header(reply, 'x-ratelimit-resource'));
+    if (isRest && remaining !== undefined && limit !== undefined && reset !== undefined) {
+      this.quota = { remaining, limit, resetAtMs: reset * 1000 };
+    }
+  }
+}
+
+export async function collect<T>(items: AsyncIterable<T>): Promise<T[]> {
+  const all: T[] = [];
+  for await (const item of items) all.push(item);
+  return all;
+}

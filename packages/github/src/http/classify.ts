@@ -1,0 +1,173 @@
+import type { Diagnostics, Failure, FailureReason } from './github-error.ts';
+import { dateOf, diagnosticsOf, header, type Reply } from './reply.ts';
+
+const SECONDARY_LIMIT_WAIT_MS = 60_000;
+const MIN_WAIT_MS = 1000;
+
+export interface Purpose {
+  /** Completes "Could not …". */
+  action: string;
+  /** The permission that the call takes, as a workflow file spells it. */
+  needs: string;
+}
+
+type Refusal = [reason: FailureReason, explanation: string];
+
+/** GitHub's messages may echo what was sent, so they are only matched, never shown. */
+const KNOWN_MESSAGES: [RegExp, ...Refusal][] = [
+  [
+    /not permitted to create or approve pull requests/i,
+    'pull_requests_not_permitted',
+    'the repository does not let Actions open pull requests. Turn on "Allow GitHub Actions to create and approve pull requests" under Settings > Actions > General, or use a GitHub App\'s token.',
+  ],
+  [
+    /issues (are|has been|have been) disabled/i,
+    'issues_disabled',
+    'Issues are turned off in that repository. Turn them on under Settings > General > Features.',
+  ],
+  [
+    /rule violations|creations being restricted|protected (ref|branch|tag)/i,
+    'ruleset_violation',
+    'a ruleset of the repository forbids it. Exclude this ref under Settings > Rules, or use the token of a GitHub App that may bypass the ruleset.',
+  ],
+  [
+    /repository was archived/i,
+    'repository_archived',
+    'the repository is archived. Unarchive it in its settings.',
+  ],
+  [/(issue|conversation) is locked/i, 'locked', 'the conversation is locked. Unlock it first.'],
+  [/no ref found for/i, 'ref_missing', 'the branch or tag to run it on does not exist. Restore that ref.'],
+  [
+    /on a disabled workflow/i,
+    'workflow_disabled',
+    "the workflow is disabled. Enable it in the repository's Actions tab.",
+  ],
+  [
+    /does not have 'workflow_dispatch' trigger|failed to parse workflow|invalid workflow file/i,
+    'not_dispatchable',
+    'the workflow is invalid or has no "workflow_dispatch" trigger. Correct its file on the default branch.',
+  ],
+  [
+    /unexpected inputs provided|required input .* not provided|inputs are too large|for input '/i,
+    'inputs_rejected',
+    'the workflow does not accept these inputs. Declare them under "on.workflow_dispatch.inputs", and give every other required input a default.',
+  ],
+  [/already[ _]exists/i, 'already_exists', 'it already exists.'],
+  [/no commits between/i, 'no_changes', 'the branch has no commits that its base lacks.'],
+  [
+    /is too long/i,
+    'invalid_request',
+    'a text is too long. GitHub allows 256 characters in a title, 65,536 in a body and 50 in a label.',
+  ],
+];
+
+function messageOf({ data }: Reply): string {
+  if (typeof data === 'string') return data;
+  const { message, errors } = (data ?? {}) as { message?: unknown; errors?: unknown };
+  return JSON.stringify([message, errors]);
+}
+
+/** The header lists alternatives, separated by ";". The first is enough. */
+function acceptedPermissions(reply: Reply): string[] {
+  const [first = ''] = header(reply, 'x-accepted-github-permissions').split(';');
+  return [...first.matchAll(/\b([a-z_]{1,40})=(read|write|admin)\b/g)].map(([pair]) =>
+    pair.replaceAll('_', '-').replace('=', ': '),
+  );
+}
+
+function denial(reply: Reply, { needs }: Purpose): Refusal {
+  const accepted = acceptedPermissions(reply);
+  const names = (accepted.length > 0 ? accepted : [needs]).map((name) => `"${name}"`).join(' and ');
+  return [
+    'permission_denied',
+    `the token lacks the permission ${names}. Add it to the job's "permissions", or grant it to the token.`,
+  ];
+}
+
+function refusal(reply: Reply, message: string, purpose: Purpose): Refusal {
+  const known = KNOWN_MESSAGES.find(([pattern]) => pattern.test(message));
+  if (known) return [known[1], known[2]];
+  if (reply.status < 400) {
+    return ['moved', 'it has moved. The repository was renamed or the Issue transferred; use its new name.'];
+  }
+  switch (reply.status) {
+    case 401:
+      return ['bad_credentials', 'the token is invalid or has expired. Supply a current one.'];
+    case 403:
+      if (diagnosticsOf(reply).sso_required) {
+        return [
+          'sso_required',
+          "the token is not authorized for the organization's single sign-on. Authorize it in the token's settings.",
+        ];
+      }
+      if (/not accessible by|must have \w+ (access|rights)/i.test(message)) return denial(reply, purpose);
+      return [
+        'forbidden',
+        `GitHub denied access. Check that the token has "${purpose.needs}" and that no policy of the organization blocks it.`,
+      ];
+    case 404:
+      return [
+        'not_found',
+        `it does not exist, or the token can't see it. Check the name, and that the token has "${purpose.needs}" there.`,
+      ];
+    case 410:
+      return ['gone', 'it was deleted or has expired.'];
+    default:
+      return ['invalid_request', 'GitHub rejected the request as invalid. Check the names and values in it.'];
+  }
+}
+
+export function throttled(waitMs: number, diagnostics: Diagnostics): Failure {
+  const explanation = `GitHub's rate limit was reached. Try again in ${Math.ceil(waitMs / 1000)} s.`;
+  return { kind: 'throttled', reason: 'rate_limited', explanation, diagnostics, waitMs };
+}
+
+function throttling(reply: Reply, message: string, nowMs: number, earlier: number): Failure | undefined {
+  // A denied request can be the one that spends the last of the quota.
+  if ((reply.status !== 403 && reply.status !== 429) || /not accessible by/i.test(message)) return undefined;
+  const facts = diagnosticsOf(reply);
+  const { retry_after_seconds: retryAfter, rate_limit_reset_unix: reset } = facts;
+  const exhausted = facts.rate_limit_remaining === 0;
+  const said = reply.status === 429 || /rate limit|abuse detection/i.test(message);
+  if (!exhausted && !said && retryAfter === undefined) return undefined;
+
+  let waitMs = SECONDARY_LIMIT_WAIT_MS * 2 ** earlier;
+  if (retryAfter !== undefined) waitMs = retryAfter * 1000;
+  else if (exhausted && reset !== undefined) waitMs = reset * 1000 - (dateOf(reply) ?? nowMs);
+  return throttled(Math.max(waitMs, MIN_WAIT_MS), {
+    ...facts,
+    ...(exhausted ? { primary_rate_limit: true } : { secondary_rate_limit: true }),
+  });
+}
+
+export function unreadable(reply: Reply): Failure {
+  const explanation =
+    "GitHub's reply could not be read. Check the API's address and any proxy, then try again.";
+  return { kind: 'unknown', reason: 'unreadable_reply', explanation, diagnostics: diagnosticsOf(reply) };
+}
+
+export const NO_REPLY: Failure = {
+  kind: 'unknown',
+  reason: 'transport_failed',
+  explanation: "no reply came from GitHub. Check the network and the API's address, then try again.",
+  diagnostics: { transport_response_missing: true },
+};
+
+/** What a reply other than a success means. `earlierThrottles` lengthens a wait that GitHub didn't state. */
+export function classify(reply: Reply, purpose: Purpose, nowMs: number, earlierThrottles: number): Failure {
+  const diagnostics = diagnosticsOf(reply);
+  if (reply.status >= 500 || reply.status === 408) {
+    const explanation = 'GitHub had a server error. Try again later.';
+    return { kind: 'unknown', reason: 'server_error', explanation, diagnostics };
+  }
+  const message = messageOf(reply);
+  const [reason, explanation] = refusal(reply, message, purpose);
+  return (
+    throttling(reply, message, nowMs, earlierThrottles) ?? {
+      kind: 'refused',
+      reason,
+      explanation,
+      diagnostics,
+    }
+  );
+}

@@ -1,0 +1,50 @@
+import type { getOctokit } from '@actions/github';
+import type { Reply } from './reply.ts';
+
+const API_VERSION = '2022-11-28';
+
+export interface Endpoint {
+  apiUrl: string;
+  token: string;
+  /** By default, one that honours the runner's proxy settings. */
+  fetch?: typeof fetch;
+}
+
+export interface Outgoing {
+  /** A method, then a path template or a whole URL. */
+  route: string;
+  parameters: object;
+  /** Follow redirects to any host, which is not given the token, and leave the body as a stream. */
+  download?: boolean;
+}
+
+/** Sends one request, once. Gives the reply whatever its status, or nothing if none came in time. */
+export type Exchange = (outgoing: Outgoing, deadlineMs: number) => Promise<Reply | undefined>;
+
+export function createExchange({ apiUrl, token, fetch }: Endpoint): Exchange {
+  let client: Promise<ReturnType<typeof getOctokit>> | undefined;
+  return async ({ route, parameters, download = false }, deadlineMs) => {
+    // Loaded at the first request, since many commands make none.
+    client ??= import('@actions/github').then((library) =>
+      library.getOctokit(token, { baseUrl: apiUrl, userAgent: 'work-queue' }),
+    );
+    const octokit = await client;
+    try {
+      return await octokit.request(route, {
+        ...parameters,
+        headers: { accept: 'application/vnd.github+json', 'x-github-api-version': API_VERSION },
+        request: {
+          ...(fetch && { fetch }),
+          signal: AbortSignal.timeout(deadlineMs),
+          // Left to itself, fetch would resend a redirected write, or turn it into a GET that succeeds.
+          redirect: download ? 'follow' : 'manual',
+          parseSuccessResponseBody: !download,
+          // The library's deprecation warning would print the reply's headers.
+          log: { warn: () => undefined },
+        },
+      });
+    } catch (error) {
+      return (error as { response?: Reply }).response;
+    }
+  };
+}

@@ -1,0 +1,110 @@
+import { QueueError } from '@work-queue/ledger';
+
+/** `refused` and `throttled` requests were definitely not applied. An `unknown` one may have been. */
+export type FailureKind = 'refused' | 'throttled' | 'unknown';
+
+export type FailureReason =
+  | 'already_exists'
+  | 'bad_credentials'
+  | 'forbidden'
+  | 'gone'
+  | 'inputs_rejected'
+  | 'invalid_request'
+  | 'issues_disabled'
+  | 'locked'
+  | 'moved'
+  | 'no_changes'
+  | 'not_dispatchable'
+  | 'not_found'
+  | 'permission_denied'
+  | 'pull_requests_not_permitted'
+  | 'rate_limited'
+  | 'ref_missing'
+  | 'repository_archived'
+  | 'ruleset_violation'
+  | 'server_error'
+  | 'sso_required'
+  | 'transport_failed'
+  | 'unreadable_reply'
+  | 'workflow_disabled'
+  | 'workflows_permission';
+
+/** Validated facts about a reply. They hold none of GitHub's text, so they are safe to print. */
+export interface Diagnostics {
+  status?: number;
+  request_id?: string;
+  rate_limit_limit?: number;
+  rate_limit_remaining?: number;
+  rate_limit_used?: number;
+  rate_limit_reset_unix?: number;
+  retry_after_seconds?: number;
+  primary_rate_limit?: true;
+  secondary_rate_limit?: true;
+  sso_required?: true;
+  transport_response_missing?: true;
+}
+
+export interface Failure {
+  kind: FailureKind;
+  reason: FailureReason;
+  /** The cause and its remedy, in our own words. */
+  explanation: string;
+  diagnostics: Diagnostics;
+  waitMs?: number;
+}
+
+export function formatDiagnostics(diagnostics: Diagnostics): string {
+  return Object.entries(diagnostics)
+    .filter(([, value]) => value !== undefined)
+    .map(([name, value]) => `${name}=${String(value)}`)
+    .join(' ');
+}
+
+/** A REST call that failed. Its `code` is `github_` and the reason, except when no reply came at all. */
+export class GitHubError extends QueueError {
+  override readonly name: string = 'GitHubError';
+  readonly kind: FailureKind;
+  readonly reason: FailureReason;
+  /** Absent when there was no reply. */
+  readonly status: number | undefined;
+  /** For a throttled request, how long GitHub wants to be left alone. */
+  readonly waitMs: number | undefined;
+  readonly diagnostics: Diagnostics;
+
+  /** `action` completes "Could not …". */
+  constructor(action: string, { kind, reason, explanation, diagnostics, waitMs }: Failure) {
+    const facts = formatDiagnostics(diagnostics);
+    super(
+      reason === 'transport_failed' ? 'queue_control_github_transport_failed' : `github_${reason}`,
+      `Could not ${action}: ${explanation}${facts === '' ? '' : ` (${facts})`}`,
+    );
+    this.kind = kind;
+    this.reason = reason;
+    this.status = diagnostics.status;
+    this.waitMs = waitMs;
+    this.diagnostics = diagnostics;
+  }
+}
+
+export function failedFor(error: unknown, ...reasons: FailureReason[]): error is GitHubError {
+  return error instanceof GitHubError && reasons.includes(error.reason);
+}
+
+/** The call's result, or `fallback` if it failed for one of `reasons`. */
+export async function orElse<T, const F>(
+  call: Promise<T>,
+  fallback: F,
+  ...reasons: FailureReason[]
+): Promise<T | F> {
+  try {
+    return await call;
+  } catch (error) {
+    if (failedFor(error, ...reasons)) return fallback;
+    throw error;
+  }
+}
+
+/** GitHub also answers 404 for what the token can't see, so `undefined` is no proof of absence. */
+export function ifFound<T>(call: Promise<T>): Promise<T | undefined> {
+  return orElse(call, undefined, 'not_found', 'gone');
+}
