@@ -1,0 +1,73 @@
+import { isObjectId } from '../blob-id.ts';
+import { repositoryEmpty, revisionUnknown } from '../errors.ts';
+import type { Source, SourceFile, SourceHead, SourceSnapshot } from '../ports.ts';
+import {
+  isSourcePath,
+  MAX_SOURCE_FILE_BYTES,
+  sourceFile,
+  unreadable,
+  VENDORED_ACTIONS_FOLDER,
+  WORKFLOWS_FOLDER,
+} from '../source-files.ts';
+import { blobSizes, listTree, readBlobs, type TreeEntry } from './objects.ts';
+import type { ScratchRepository } from './scratch-repository.ts';
+
+/** Reads a revision in two fetches: its folders without any file's content, and then the few files that matter. */
+export class GitSource implements Source {
+  readonly #snapshots = new Map<string, SourceSnapshot>();
+  readonly #stored = new Set<string>();
+
+  constructor(private readonly repository: ScratchRepository) {}
+
+  async head(): Promise<SourceHead> {
+    const refs = await this.repository.inTurn(() => this.repository.listRemote('--symref', 'HEAD'));
+    const [link, revision] = refs.filter(([, name]) => name === 'HEAD').map(([target]) => target);
+    if (link === undefined || revision === undefined) throw repositoryEmpty();
+    return { branch: link.replace('ref: refs/heads/', ''), revision };
+  }
+
+  read(revision: string): Promise<SourceSnapshot> {
+    return this.repository.inTurn(async () => {
+      const snapshot = this.#snapshots.get(revision) ?? (await this.#fetchSnapshot(revision));
+      this.#snapshots.set(revision, snapshot);
+      return { ...snapshot, files: new Map(snapshot.files) };
+    });
+  }
+
+  async #fetchSnapshot(revision: string): Promise<SourceSnapshot> {
+    if (
+      !isObjectId(revision) ||
+      !(await this.repository.fetch([revision], '--depth=1', '--filter=blob:none'))
+    ) {
+      throw revisionUnknown(revision);
+    }
+    const entries = await listTree(
+      this.repository,
+      revision,
+      `${WORKFLOWS_FOLDER}/`,
+      VENDORED_ACTIONS_FOLDER,
+    );
+    const wanted = entries.filter(
+      ({ kind, path }) => (kind === 'file' || kind === 'link') && isSourcePath(path),
+    );
+    const contents = await this.#fetchSmallBlobs(revision, [...new Set(wanted.map(({ id }) => id))]);
+    const fileOf = ({ kind, path, id }: TreeEntry): SourceFile =>
+      kind === 'link'
+        ? unreadable(path, id, 'is a symbolic link. Put the file itself there.')
+        : sourceFile(path, id, contents.get(id));
+    return {
+      files: new Map(wanted.map((entry) => [entry.path, fileOf(entry)])),
+      vendoredActionsId: entries.find(({ path }) => path === VENDORED_ACTIONS_FOLDER)?.id,
+    };
+  }
+
+  async #fetchSmallBlobs(revision: string, ids: string[]): Promise<Map<string, Buffer | undefined>> {
+    const missing = ids.filter((id) => !this.#stored.has(id));
+    if (missing.length > 0 && !(await this.repository.fetch(missing))) throw revisionUnknown(revision);
+    for (const id of missing) this.#stored.add(id);
+    const sizes = await blobSizes(this.repository, ids);
+    const small = ids.filter((_, index) => (sizes[index] as number) <= MAX_SOURCE_FILE_BYTES);
+    const blobs = (await readBlobs(this.repository, small, Infinity)) as Buffer[];
+    return new Map(small.map((id, index) => [id, blobs[index]]));
+  }
+}

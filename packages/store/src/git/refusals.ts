@@ -1,0 +1,98 @@
+import { printable, QueueError } from '@work-queue/ledger';
+import type { GitResult } from './run-git.ts';
+
+const MAX_DETAIL_LENGTH = 1200;
+const PROGRESS =
+  /^(remote: *)?((Enumerating|Counting|Compressing|Writing|Receiving|Resolving) (objects|deltas)|Delta compression|Total \d|POST git-|Pushing to|To |From |Done$|hint:|[-—\s]*$)/;
+
+interface Refusal {
+  pattern: RegExp;
+  code: string;
+  advice: string;
+}
+
+/** The first match wins: GitHub reports signatures and secrets as rule violations too. */
+const REFUSALS: Refusal[] = [
+  {
+    pattern: /GH009|push protection|cannot contain secrets/i,
+    code: 'push_secret_detected',
+    advice:
+      'Push protection found a secret in the change. Take it out of the payload or result, and pass the name of a secret instead.',
+  },
+  {
+    pattern: /(verified|valid) signatures|must be signed|unverified commit/i,
+    code: 'push_signature_required',
+    advice:
+      "A rule requires signed commits, and the queue's commits are not signed. Exclude the queue's branch from that rule, or use the token of an App that may bypass it.",
+  },
+  {
+    pattern: /GH001|exceeds GitHub's file size limit|exceeds maximum allowed size|(HTTP|error:) 413/i,
+    code: 'push_too_large',
+    advice: 'The change is larger than the server accepts. Run `work-queue compact`, or submit less at once.',
+  },
+  {
+    pattern: /GH013|GH006|rule violations|protected branch/i,
+    code: 'push_rule_violation',
+    advice:
+      "A ruleset or branch protection forbids the push. Exclude the queue's branch from it (rules against deletion and force pushes can stay), or use the token of an App that may bypass it.",
+  },
+  {
+    pattern: /exists; cannot create|directory file conflict|refname conflict/i,
+    code: 'branch_invalid',
+    advice:
+      'Git can\'t hold both a branch "a" and a branch "a/b", and another branch clashes with this one. Choose another name with --branch (the `branch` input of an action).',
+  },
+  {
+    pattern: /repository was archived|repo(sitory)? is archived/i,
+    code: 'repository_archived',
+    advice: 'The repository is archived, so it is read-only. Unarchive it in its settings.',
+  },
+  {
+    pattern:
+      /Authentication failed|could not read (Username|Password)|Invalid username or|(HTTP|error:) 401/i,
+    code: 'git_unauthorized',
+    advice:
+      'The server did not accept the token: it is missing, mistyped or expired. Set GH_TOKEN (the `token` input of an action) to a valid one.',
+  },
+  {
+    pattern:
+      /Permission to \S+ denied|access to repository not granted|permission denied for|(HTTP|error:) 403/i,
+    code: 'git_forbidden',
+    advice:
+      'The token lacks a permission on the repository. Give the job or token `contents: write` to change the queue, or `contents: read` to read it.',
+  },
+  {
+    pattern: /repository ('.*' )?not found|does not appear to be a git repository/i,
+    code: 'repository_not_found',
+    advice:
+      'The repository does not exist, or the token may not see it. Check its name, and that the job or token has `contents: read` on it.',
+  },
+  {
+    pattern: /SSL certificate problem|certificate verification failed/i,
+    code: 'git_untrusted_server',
+    advice: "The server's certificate is not trusted. Set GIT_SSL_CAINFO to the file of its authority.",
+  },
+];
+
+/** The error for a failure that trying again can't cure, if this is one. */
+export function refusalIn(result: GitResult): QueueError | undefined {
+  const said = wordsOf(result);
+  // Throttling can come as a 403 too.
+  if (/rate limit|too many requests/i.test(said)) return undefined;
+  const refusal = REFUSALS.find(({ pattern }) => pattern.test(said));
+  return refusal && new QueueError(refusal.code, `${refusal.advice} Git said: ${detailOf(result)}`);
+}
+
+/** What Git and the server said, on one line that is safe to print. */
+export function detailOf(result: GitResult): string {
+  if (result.status === 'stalled') return 'nothing; the transfer stalled.';
+  return printable(wordsOf(result).slice(0, MAX_DETAIL_LENGTH));
+}
+
+function wordsOf({ stdout, stderr }: GitResult): string {
+  const rejection = /^!\t\S+\t(.*)$/m.exec(stdout.toString())?.[1] ?? '';
+  return [...stderr.split(/[\r\n]+/), rejection]
+    .filter((line) => !PROGRESS.test(line))
+    .map((line) => line.replace(/^remote:/, '').trim())
+    .join(' ');
+}

@@ -1,0 +1,86 @@
+/**
+ * `lost`: the change is certainly not on the branch, as a rule because another writer came first.
+ * `unknown`: it may have landed, or may yet land for as long as its parent is the tip.
+ */
+export type PushOutcome = 'accepted' | 'lost' | 'unknown';
+
+/** A branch that moves only by compare-and-swap. */
+export interface LeasedBranch<TTip extends { commit: string }, TChange> {
+  readonly name: string;
+  /** Undefined only when the branch is known to be absent. Fails with `git_unavailable` in an outage. */
+  read(): Promise<TTip | undefined>;
+  /**
+   * Adds a child of `parent` if that is still the tip; without a parent, creates the branch if it is still absent.
+   * A refusal that no retry can get past is thrown.
+   */
+  push(change: TChange & { parent: string | undefined }): Promise<PushOutcome>;
+}
+
+export interface Tip {
+  commit: string;
+  text: string;
+}
+
+export interface Change {
+  text: string;
+  message: string;
+  /** Texts that stay reachable from the branch, by their `blobId`, but that a read of the tip doesn't fetch. */
+  attachments?: readonly string[];
+}
+
+/** One text file on a branch. Other files there are left as they are. */
+export interface Branch extends LeasedBranch<Tip, Change> {
+  /** The texts in the order of `ids`, in at most one fetch. Fails with `attachment_missing`. */
+  readAttachments(ids: readonly string[]): Promise<string[]>;
+  /** Fetches to disk, so that more attachments than fit in memory can be read a few at a time with no other fetch. */
+  prefetchAttachments(ids: readonly string[]): Promise<void>;
+}
+
+export interface TreeTip {
+  commit: string;
+  /** Regular files, by path. */
+  files: Map<string, Buffer>;
+}
+
+export interface TreeChange {
+  /** New contents by path; null removes a file. Files that aren't named stay. */
+  files: ReadonlyMap<string, Buffer | string | null>;
+  message: string;
+}
+
+/** A small tree of files on a branch. */
+export type TreeBranch = LeasedBranch<TreeTip, TreeChange>;
+
+/** `id` is the file's blob ID. `error` is a full sentence that names the file, the cause and the remedy. */
+export type SourceFile =
+  { id: string; text: string; error?: undefined } | { id: string; text?: undefined; error: string };
+
+export interface SourceHead {
+  branch: string;
+  revision: string;
+}
+
+export interface SourceSnapshot {
+  /** The `.yml`, `.yaml`, `.md` and `aw.json` files directly in `.github/workflows/`, by full path. */
+  files: Map<string, SourceFile>;
+  /** The tree ID of `.github/work-queue`. */
+  vendoredActionsId: string | undefined;
+}
+
+/** The repository's own settings and worker files. */
+export interface Source {
+  /** The default branch. Fails with `repository_empty`. */
+  head(): Promise<SourceHead>;
+  /** Takes a full commit ID. Fails with `revision_unknown`. */
+  read(revision: string): Promise<SourceSnapshot>;
+}
+
+export interface Remote {
+  branch(name: string, file: string): Branch;
+  tree(name: string): TreeBranch;
+  readonly source: Source;
+  /** The commit that a tag leads to, or undefined when there is no such tag. */
+  tagCommit(name: string): Promise<string | undefined>;
+  /** Removes the temporary storage. */
+  close(): Promise<void>;
+}

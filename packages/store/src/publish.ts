@@ -1,0 +1,81 @@
+import { type Clock, count, QueueError, quote, type Random } from '@work-queue/ledger';
+import { isGitUnavailable } from './errors.ts';
+import { log } from './log.ts';
+import type { Change, LeasedBranch, Tip } from './ports.ts';
+import { retryDelayMs } from './retry-delay.ts';
+
+export const PUBLISH_DEADLINE_MS = 5 * 60_000;
+
+export interface PublishPorts<TTip extends { commit: string } = Tip, TChange = Change> {
+  branch: LeasedBranch<TTip, TChange>;
+  clock: Clock;
+  random: Random;
+}
+
+export interface Attempt<T, TChange = Change> {
+  result: T;
+  /** Without one, nothing is pushed. */
+  change?: TChange;
+}
+
+/**
+ * Calls `attempt` on the tip and pushes its change, again on a fresh tip until one is accepted or there is no change
+ * left to make. A push can land without an answer, so `attempt` has to recognise its own earlier change.
+ *
+ * Fails with `publish_timeout` when nothing was saved by the deadline. Whatever ends it while a push may still land
+ * is reported as `publish_uncertain`.
+ */
+export async function publish<T, TTip extends { commit: string } = Tip, TChange = Change>(
+  { branch, clock, random }: PublishPorts<TTip, TChange>,
+  attempt: (tip: TTip | undefined) => Promise<Attempt<T, TChange>>,
+  { deadlineMs = PUBLISH_DEADLINE_MS }: { deadlineMs?: number } = {},
+): Promise<T> {
+  const endsAtMs = clock.now() + deadlineMs;
+  let pushes = 0;
+  let unanswered: { parent: string | undefined } | undefined;
+
+  for (let failures = 1; ; failures++) {
+    const startedAtMs = clock.now();
+    try {
+      const tip = await branch.read();
+      const parent = tip?.commit;
+      // Once the tip has moved, the lease of an unanswered push can't hold: it is in this tip or never will be.
+      if (unanswered?.parent !== parent) unanswered = undefined;
+      const { result, change } = await attempt(tip);
+      if (change === undefined) return result;
+      // Checked only now, so that the last act before giving up is a look for a push that has landed.
+      if (pushes > 0 && startedAtMs >= endsAtMs)
+        throw timedOut(branch.name, pushes, unanswered !== undefined);
+      const outcome = await branch.push({ ...change, parent });
+      log('push %d: %s', ++pushes, outcome);
+      if (outcome === 'accepted') return result;
+      if (outcome === 'unknown') unanswered = { parent };
+    } catch (error) {
+      // A server that has answered before is worth waiting for. One that never did may be the wrong one.
+      const waitsOutOutage = isGitUnavailable(error) && pushes > 0 && clock.now() < endsAtMs;
+      if (!waitsOutOutage) throw unanswered && error instanceof QueueError ? uncertain(error) : error;
+    }
+    const delayMs = retryDelayMs(failures, clock.now() - startedAtMs, random);
+    await clock.sleep(Math.max(0, Math.min(delayMs, endsAtMs - clock.now())));
+  }
+}
+
+function timedOut(branch: string, pushes: number, mayLand: boolean): QueueError {
+  const cause = `Time ran out after ${count(pushes, 'push', 'pushes')} to branch ${quote(branch)}`;
+  return new QueueError(
+    'publish_timeout',
+    mayLand
+      ? `${cause}.`
+      : `${cause}, and the change was not saved. The branch has too many writers at once, or the server is ` +
+          'failing. Try again, and put more Work into each submission or run.',
+  );
+}
+
+function uncertain(cause: QueueError): QueueError {
+  return new QueueError(
+    'publish_uncertain',
+    'The change may have been saved: a push got no answer. Look at the queue, or repeat the request with the ' +
+      `same request ID, which is safe. ${cause.message}`,
+    { cause },
+  );
+}

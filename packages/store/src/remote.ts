@@ -1,0 +1,61 @@
+import type { Clock } from '@work-queue/ledger';
+import { Attachments } from './git/attachments.ts';
+import { fileBranch } from './git/file-branch.ts';
+import { GitSource } from './git/git-source.ts';
+import { RemoteBranch } from './git/remote-branch.ts';
+import { ScratchRepository } from './git/scratch-repository.ts';
+import { treeBranch } from './git/tree-branch.ts';
+import { checkRefName, repositoryUrl } from './names.ts';
+import type { Remote } from './ports.ts';
+
+export interface RemoteOptions {
+  serverUrl: string;
+  /** `OWNER/REPO`. */
+  repository: string;
+  /** Empty to read a public repository anonymously. */
+  token: string;
+  clock: Clock;
+  /** A transfer that moves nothing for this long is given up. 30 by default. */
+  stallSeconds?: number;
+}
+
+/**
+ * Touches neither network nor disk until something is read. Each branch that it hands out keeps what it has
+ * fetched, so reading one again is cheaper than asking for the branch again.
+ */
+export function openRemote({
+  serverUrl,
+  repository,
+  token,
+  clock,
+  stallSeconds = 30,
+}: RemoteOptions): Remote {
+  const connection = { url: repositoryUrl(serverUrl, repository), token: token.trim(), clock, stallSeconds };
+  const shared = new ScratchRepository(connection);
+  const repositories = [shared];
+
+  function closedWithRemote<T extends { repository: ScratchRepository }>(part: T): T {
+    repositories.push(part.repository);
+    return part;
+  }
+
+  return {
+    branch: (name, file) =>
+      fileBranch(
+        closedWithRemote(new RemoteBranch(connection, name)),
+        closedWithRemote(new Attachments(connection, name)),
+        file,
+      ),
+    tree: (name) => treeBranch(closedWithRemote(new RemoteBranch(connection, name))),
+    source: new GitSource(shared),
+    async tagCommit(name) {
+      checkRefName('tag', name);
+      const [plain, peeled] = [`refs/tags/${name}`, `refs/tags/${name}^{}`];
+      const refs = await shared.inTurn(() => shared.listRemote('--tags', plain, peeled));
+      return (refs.find(([, ref]) => ref === peeled) ?? refs.find(([, ref]) => ref === plain))?.[0];
+    },
+    async close() {
+      await Promise.all(repositories.map((scratch) => scratch.inTurn(() => scratch.discard())));
+    },
+  };
+}

@@ -1,0 +1,16 @@
+import type { Random } from '@work-queue/ledger';
+
+/**
+ * A branch takes about one push in the time of an attempt, so N writers need N such slots to spread over. They can't
+ * see each other, and a run of failures is the only sign of how many they are: the first wait suits a handful, and
+ * the later ones a crowd.
+ */
+const SLOTS_BY_FAILURES = [4, 24, 96];
+const MAX_SLOTS = 96;
+const MIN_SLOT_MS = 25;
+const MAX_DELAY_MS = 90_000;
+
+export function retryDelayMs(failures: number, attemptMs: number, random: Random): number {
+  const slots = SLOTS_BY_FAILURES[failures - 1] ?? MAX_SLOTS;
+  return Math.ceil(random.fraction() * Math.min(slots * Math.max(attemptMs, MIN_SLOT_MS), MAX_DELAY_MS));
+}

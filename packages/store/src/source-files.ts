@@ -1,0 +1,22 @@
+import { isUtf8 } from 'node:buffer';
+import { printable } from '@work-queue/ledger';
+import type { SourceFile } from './ports.ts';
+
+export const WORKFLOWS_FOLDER = '.github/workflows';
+export const VENDORED_ACTIONS_FOLDER = '.github/work-queue';
+export const MAX_SOURCE_FILE_BYTES = 1024 * 1024;
+
+export function isSourcePath(path: string): boolean {
+  return /^\.github\/workflows\/([^/]+\.(ya?ml|md)|aw\.json)$/.test(path);
+}
+
+/** `content` is undefined for a file that was too large to read. */
+export function sourceFile(path: string, id: string, content: Buffer | undefined): SourceFile {
+  if (content === undefined) return unreadable(path, id, 'is larger than 1 MiB. Make it smaller.');
+  if (!isUtf8(content)) return unreadable(path, id, 'is not valid UTF-8. Save it as UTF-8.');
+  return { id, text: new TextDecoder().decode(content) };
+}
+
+export function unreadable(path: string, id: string, why: string): SourceFile {
+  return { id, error: `${printable(path)} ${why}` };
+}

@@ -1,0 +1,60 @@
+import { digestOf } from '@work-queue/ledger';
+import { blobId } from '../blob-id.ts';
+import { repositoryEmpty, revisionUnknown } from '../errors.ts';
+import type { Source, SourceHead, SourceSnapshot } from '../ports.ts';
+import { isSourcePath, MAX_SOURCE_FILE_BYTES, sourceFile, VENDORED_ACTIONS_FOLDER } from '../source-files.ts';
+import type { ReadHooks } from './memory-branch.ts';
+
+/** New contents by path; null removes a file. */
+export type FileEdits = Record<string, string | Buffer | null>;
+
+export class MemorySource implements Source {
+  readonly #revisions = new Map<string, Map<string, Buffer>>();
+  #head: string | undefined;
+
+  constructor(
+    readonly defaultBranch = 'main',
+    public hooks: ReadHooks = {},
+  ) {}
+
+  /** Commits to the default branch, and returns the revision. */
+  commit(edits: FileEdits): string {
+    const files = new Map(this.#revisions.get(this.#head ?? ''));
+    for (const [path, content] of Object.entries(edits)) {
+      if (content === null) files.delete(path);
+      else files.set(path, Buffer.from(content));
+    }
+    this.#head = digestOf([this.#head ?? null, idsOf([...files])], 40);
+    this.#revisions.set(this.#head, files);
+    return this.#head;
+  }
+
+  async head(): Promise<SourceHead> {
+    await this.hooks.beforeRead?.();
+    if (this.#head === undefined) throw repositoryEmpty();
+    return { branch: this.defaultBranch, revision: this.#head };
+  }
+
+  async read(revision: string): Promise<SourceSnapshot> {
+    await this.hooks.beforeRead?.();
+    const tree = this.#revisions.get(revision);
+    if (!tree) throw revisionUnknown(revision);
+    const all = [...tree].sort(([a], [b]) => (a < b ? -1 : 1));
+    const vendored = all.filter(([path]) => path.startsWith(`${VENDORED_ACTIONS_FOLDER}/`));
+    return {
+      files: new Map(
+        all
+          .filter(([path]) => isSourcePath(path))
+          .map(([path, content]) => [
+            path,
+            sourceFile(path, blobId(content), content.length > MAX_SOURCE_FILE_BYTES ? undefined : content),
+          ]),
+      ),
+      vendoredActionsId: vendored.length === 0 ? undefined : digestOf(idsOf(vendored), 40),
+    };
+  }
+}
+
+function idsOf(files: [string, Buffer][]): Record<string, string> {
+  return Object.fromEntries(files.map(([path, content]) => [path, blobId(content)]));
+}
