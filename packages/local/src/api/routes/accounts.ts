@@ -1,0 +1,55 @@
+import { findAccount, type Role } from '../../world/credentials.ts';
+import { timestamp, type World } from '../../world/world.ts';
+import { quotaOf } from '../quota.ts';
+import { ApiError, found, ok, requiredString, route, unsupported } from '../route.ts';
+import { userShape, type Shape } from '../shapes.ts';
+
+/** The older `permission` field knows fewer roles than `role_name`. */
+const BASE_ROLES: Partial<Record<Role, Role>> = { maintain: 'write', triage: 'read' };
+const VIEWER_QUERY = /^(query( \w+)? ?)?\{ ?viewer ?\{ ?login ?\} ?\}$/;
+
+function profile(world: World, login: string): Shape {
+  const created = timestamp(world.state.createdAt);
+  return {
+    ...userShape(world, login),
+    ...{ name: null, company: null, blog: '', location: null, email: null, hireable: null, bio: null },
+    ...{ public_repos: 0, public_gists: 0, followers: 0, following: 0 },
+    created_at: created,
+    updated_at: created,
+  };
+}
+
+export const accountRoutes = [
+  route('GET /user', [], (world, { credential }) => {
+    if (credential.kind !== 'user') throw new ApiError(403, 'Resource not accessible by integration');
+    return ok(profile(world, credential.login));
+  }),
+
+  route('GET /users/{username}', [], (world, { params }) =>
+    ok(profile(world, found(findAccount(world, params.username)).login)),
+  ),
+
+  route('POST /graphql', [], (_world, { body, credential }) => {
+    const query = requiredString(body, 'query').trim().replace(/\s+/g, ' ');
+    if (!VIEWER_QUERY.test(query)) throw unsupported('GraphQL queries other than { viewer { login } }');
+    return ok({ data: { viewer: { login: credential.login } } });
+  }),
+
+  route('GET /rate_limit', [], (world, { credential }) => {
+    const core = quotaOf(world, credential, 'core');
+    const search = { limit: 30, used: 0, remaining: 30, reset: core.reset };
+    return ok({ resources: { core, search, graphql: quotaOf(world, credential, 'graphql') }, rate: core });
+  }),
+
+  route(
+    'GET /repos/{owner}/{repo}/collaborators/{username}/permission',
+    'metadata:read',
+    (world, { params }) => {
+      const account = findAccount(world, params.username);
+      if (!account) throw new ApiError(404, `${params.username} is not a user`);
+      const role_name = account.role === 'none' ? '' : account.role;
+      const user = { ...userShape(world, account.login), role_name };
+      return ok({ permission: BASE_ROLES[account.role] ?? account.role, role_name, user });
+    },
+  ),
+];

@@ -1,0 +1,92 @@
+import { accountOf, type Account } from '../world/credentials.ts';
+import { apiUrl, fullName, htmlUrl, timestamp, type World } from '../world/world.ts';
+
+export type Shape = Record<string, unknown>;
+
+const OWNER_ID = 1000;
+
+/** Fields named `NAME_url` whose address is `NAME` under the resource's own. */
+const PLAIN_REPOSITORY_LINKS =
+  'assignees branches collaborators comments commits compare contents contributors deployments downloads events forks hooks issues keys labels languages merges milestones notifications pulls releases stargazers statuses subscribers subscription tags teams';
+const OTHER_REPOSITORY_LINKS = {
+  archive: '{archive_format}{/ref}',
+  blobs: 'git/blobs{/sha}',
+  git_commits: 'git/commits{/sha}',
+  git_refs: 'git/refs{/sha}',
+  git_tags: 'git/tags{/sha}',
+  issue_comment: 'issues/comments{/number}',
+  issue_events: 'issues/events{/number}',
+  trees: 'git/trees{/sha}',
+};
+const USER_LINKS =
+  'events followers following gists organizations received_events repos starred subscriptions';
+
+function links(base: string, plain: string, others: Record<string, string> = {}): Shape {
+  const paths = [...plain.split(' ').map((name) => [name, name]), ...Object.entries(others)];
+  return Object.fromEntries(paths.map(([name, path]) => [`${name}_url`, `${base}/${path}`]));
+}
+
+export function nodeId(kind: string, id: number | string): string {
+  return `${kind}_${Buffer.from(String(id)).toString('base64url')}`;
+}
+
+function accountShape(
+  world: World,
+  { id, login, type }: Pick<Account, 'id' | 'login'> & { type: string },
+): Shape {
+  const url = `${world.urls.api}/users/${encodeURIComponent(login)}`;
+  return {
+    login,
+    id,
+    node_id: nodeId('U', id),
+    type,
+    site_admin: false,
+    url,
+    html_url: `${world.urls.server}/${encodeURIComponent(login)}`,
+    avatar_url: `${world.urls.server}/avatars/${id}`,
+    gravatar_id: '',
+    ...links(url, USER_LINKS),
+  };
+}
+
+/** GitHub's `simple-user`. */
+export function userShape(world: World, login: string): Shape {
+  return accountShape(world, accountOf(world, login));
+}
+
+/** GitHub's `full-repository`, which also serves where a smaller form is expected. */
+export function repositoryShape(world: World): Shape {
+  const { id, owner, name, defaultBranch, hasIssues } = world.state.repository;
+  const created = timestamp(world.state.createdAt);
+  const zeroes =
+    'forks forks_count network_count open_issues open_issues_count size stargazers_count subscribers_count watchers watchers_count';
+  const falses = 'archived disabled fork has_discussions has_downloads has_pages has_projects has_wiki';
+  return {
+    id,
+    node_id: nodeId('R', id),
+    name,
+    full_name: fullName(world),
+    owner: accountShape(world, { id: OWNER_ID, login: owner, type: 'Organization' }),
+    private: true,
+    visibility: 'private',
+    default_branch: defaultBranch,
+    has_issues: hasIssues,
+    url: apiUrl(world),
+    html_url: htmlUrl(world),
+    clone_url: htmlUrl(world, '.git'),
+    git_url: htmlUrl(world, '.git'),
+    ssh_url: htmlUrl(world, '.git'),
+    svn_url: htmlUrl(world),
+    created_at: created,
+    updated_at: created,
+    pushed_at: created,
+    description: null,
+    homepage: null,
+    language: null,
+    license: null,
+    mirror_url: null,
+    ...Object.fromEntries(zeroes.split(' ').map((key) => [key, 0])),
+    ...Object.fromEntries(falses.split(' ').map((key) => [key, false])),
+    ...links(apiUrl(world), PLAIN_REPOSITORY_LINKS, OTHER_REPOSITORY_LINKS),
+  };
+}

@@ -1,0 +1,98 @@
+import { minimatch } from 'minimatch';
+import { allows, type Credential } from '../world/credentials.ts';
+import type { World } from '../world/world.ts';
+import type { RefChange } from './repository.ts';
+
+const VIOLATIONS = {
+  creation: 'Cannot create ref due to creations being restricted.',
+  update: 'Cannot update this protected ref.',
+  deletion: 'Cannot delete this protected ref.',
+  non_fast_forward: 'Cannot force-push to this protected ref.',
+  required_signatures: 'Commits must have verified signatures.',
+  pull_request: 'Changes must be made through a pull request.',
+};
+
+export type Rule = keyof typeof VIOLATIONS;
+
+export interface Ruleset {
+  name: string;
+  target: 'branch' | 'tag';
+  /** Patterns of full ref names, `~ALL` or `~DEFAULT_BRANCH`. */
+  include: string[];
+  exclude?: string[];
+  rules: Rule[];
+  /** The logins of users and Apps that the rules don't hold for. */
+  bypass?: string[];
+}
+
+export type Refusal = { kind: 'rules'; violations: string[] } | { kind: 'workflow'; path: string };
+
+export function rulesetsFor({ state: { repository } }: World, ref: string): Ruleset[] {
+  const matches = (pattern: string): boolean =>
+    pattern === '~ALL' ||
+    // As in GitHub's fnmatch, `**` crosses a slash only in `**/`.
+    minimatch(
+      ref,
+      pattern.replace('~DEFAULT_BRANCH', `refs/heads/${repository.defaultBranch}`).replace(/\*\*$/, '*'),
+    );
+  return repository.rulesets.filter(
+    ({ target, include, exclude = [] }) =>
+      ref.startsWith(target === 'tag' ? 'refs/tags/' : 'refs/heads/') &&
+      include.some(matches) &&
+      !exclude.some(matches),
+  );
+}
+
+/** Whether `refusalOf` could find anything. If so, it needs the new objects to be in the repository. */
+export function isRestricted(world: World, credential: Credential, ref: string): boolean {
+  return !allows(world, credential, 'workflows:write') || rulesetsFor(world, ref).length > 0;
+}
+
+/** Why GitHub would refuse this change, by push or by REST, from a token that may write. */
+export async function refusalOf(
+  world: World,
+  credential: Credential,
+  change: RefChange,
+): Promise<Refusal | undefined> {
+  const binding = rulesetsFor(world, change.ref).filter(
+    ({ bypass }) => credential.kind === 'job' || !bypass?.includes(credential.login),
+  );
+  const violations = [];
+  for (const rule of new Set(binding.flatMap(({ rules }) => rules))) {
+    if (await breaks(world, rule, change)) violations.push(VIOLATIONS[rule]);
+  }
+  if (violations.length > 0) return { kind: 'rules', violations };
+  if (allows(world, credential, 'workflows:write') || !change.after) return undefined;
+  const path = await unknownWorkflow(world, change.after);
+  return path === undefined ? undefined : { kind: 'workflow', path };
+}
+
+async function breaks({ repository }: World, rule: Rule, { before, after }: RefChange): Promise<boolean> {
+  switch (rule) {
+    case 'creation':
+      return !before;
+    case 'deletion':
+      return !after;
+    case 'update':
+    case 'pull_request':
+      return Boolean(before && after);
+    case 'non_fast_forward':
+      return Boolean(before && after && !(await repository.isAncestor(before, after)));
+    case 'required_signatures':
+      // No signing key is known here, so no new commit is verified.
+      return Boolean(after && (await repository.git(['rev-list', '-1', after, '--not', '--all'])).length > 0);
+  }
+}
+
+/** A workflow file of `commit` that no branch's tip has in the same form. */
+async function unknownWorkflow({ repository }: World, commit: string): Promise<string | undefined> {
+  let unknown = [...(await repository.workflowFiles(commit))];
+  if (unknown.length === 0) return undefined;
+  for (const [ref, tip] of await repository.refs()) {
+    if (!ref.startsWith('refs/heads/')) continue;
+    const known = await repository.workflowFiles(tip);
+    unknown = unknown.filter(([path, text]) => known.get(path) !== text);
+    if (unknown.length === 0) break;
+  }
+  return unknown[0]?.[0];
+}

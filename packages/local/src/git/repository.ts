@@ -1,0 +1,124 @@
+import { existsSync } from 'node:fs';
+import { appendFile, mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { runGit, unlessRefused, type GitOptions } from './process.ts';
+
+/** A creation has no `before`, and a deletion no `after`. */
+export interface RefChange {
+  ref: string;
+  before?: string;
+  after?: string;
+}
+
+export const NO_COMMIT = '0'.repeat(40);
+
+/** What the routes need from Git. */
+export interface Repository {
+  /** Object IDs by full ref name. */
+  refs(): Promise<Map<string, string>>;
+  /** Compare and swap: false when the ref isn't at `before`, or can't have that name. */
+  changeRef(change: RefChange): Promise<boolean>;
+  objectType(id: string): Promise<string | undefined>;
+  /** The commit that a full ref name leads to, through any annotated tag. */
+  commitOf(ref: string): Promise<string | undefined>;
+  isAncestor(ancestor: string, commit: string): Promise<boolean>;
+  /** The text of each file in `.github/workflows` at a commit's ID, by path. */
+  workflowFiles(commit: string): Promise<ReadonlyMap<string, string>>;
+  /** Any other Git command, in the bare repository. It throws `GitFailure` on a status other than 0. */
+  git(args: readonly string[], options?: GitOptions): Promise<Buffer>;
+}
+
+const SERVING_CONFIG = `[http]
+\treceivepack = true
+[uploadpack]
+\tallowFilter = true
+\tallowReachableSHA1InWant = true
+[receive]
+\tautogc = false
+\tshallowUpdate = true
+[gc]
+\tauto = 0
+[core]
+\tfsync = none
+`;
+
+export class BareRepository implements Repository {
+  private readonly workflowsByCommit = new Map<string, Promise<Map<string, string>>>();
+
+  private constructor(
+    readonly directory: string,
+    readonly env: NodeJS.ProcessEnv,
+  ) {}
+
+  /** Opens the repository in `directory`, and creates it first if need be. */
+  static async open(
+    directory: string,
+    defaultBranch: string,
+    env: NodeJS.ProcessEnv,
+  ): Promise<BareRepository> {
+    const repository = new BareRepository(directory, env);
+    if (!existsSync(join(directory, 'HEAD'))) {
+      await mkdir(directory, { recursive: true });
+      await repository.git(['init', '--bare', '--template=', `--initial-branch=${defaultBranch}`]);
+      await appendFile(join(directory, 'config'), SERVING_CONFIG);
+    }
+    return repository;
+  }
+
+  git(args: readonly string[], { input, env }: GitOptions = {}): Promise<Buffer> {
+    return runGit(this.directory, args, { input, env: { ...this.env, GIT_DIR: this.directory, ...env } });
+  }
+
+  private async ask(...args: string[]): Promise<string | undefined> {
+    return (await unlessRefused(this.git(args)))?.toString().trim();
+  }
+
+  async refs(): Promise<Map<string, string>> {
+    const listing = await this.git(['for-each-ref', '--format=%(refname) %(objectname)']);
+    const lines = listing.toString().split('\n').filter(Boolean);
+    return new Map(lines.map((line) => line.split(' ') as [string, string]));
+  }
+
+  async changeRef({ ref, before = NO_COMMIT, after = NO_COMMIT }: RefChange): Promise<boolean> {
+    const input = `update ${[ref, after, before].join('\0')}\0`;
+    if (ref.includes('\0')) return false;
+    return (await unlessRefused(this.git(['update-ref', '--stdin', '-z'], { input }))) !== undefined;
+  }
+
+  objectType(id: string): Promise<string | undefined> {
+    return this.ask('cat-file', '-t', '--end-of-options', id);
+  }
+
+  async commitOf(ref: string): Promise<string | undefined> {
+    // These would make a revision expression of the name, as in `main~1`.
+    if (/[\0~^:]|@\{/.test(ref)) return undefined;
+    return this.ask('rev-parse', '--verify', '--quiet', '--end-of-options', `${ref}^{commit}`);
+  }
+
+  async isAncestor(ancestor: string, commit: string): Promise<boolean> {
+    return (await this.ask('merge-base', '--is-ancestor', ancestor, commit)) !== undefined;
+  }
+
+  workflowFiles(commit: string): Promise<ReadonlyMap<string, string>> {
+    const files = this.workflowsByCommit.get(commit) ?? this.readWorkflows(commit);
+    this.workflowsByCommit.set(commit, files);
+    return files;
+  }
+
+  private async readWorkflows(commit: string): Promise<Map<string, string>> {
+    const listing = (await this.ask('ls-tree', '-z', commit, '.github/workflows/')) ?? '';
+    const entries = [...listing.matchAll(/\d+ blob (\w+)\t([^\0]+\.ya?ml)\0/g)];
+    const files = new Map<string, string>();
+    if (entries.length === 0) return files;
+    let rest = await this.git(['cat-file', '--batch=%(objectsize)'], {
+      input: entries.map(([, blob]) => `${blob}\n`).join(''),
+    });
+    for (const [, , path = ''] of entries) {
+      const start = rest.indexOf('\n') + 1;
+      const end = start + Number(rest.toString('utf8', 0, start));
+      files.set(path, new TextDecoder().decode(rest.subarray(start, end)));
+      rest = rest.subarray(end + 1);
+    }
+    return files;
+  }
+}

@@ -1,0 +1,50 @@
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, type RequestListener, type ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { buffer } from 'node:stream/consumers';
+import { pipeline } from 'node:stream/promises';
+import type { HttpReply, HttpRequest } from './http.ts';
+
+export interface Listener {
+  port: number;
+  /** Sets what answers requests. */
+  serve(handler: RequestListener): void;
+  close(): Promise<void>;
+}
+
+/** Listens on a free port of 127.0.0.1, and nowhere else. */
+export async function listenOnLoopback(): Promise<Listener> {
+  // An idle connection stays open, or a client could reuse it just as it closes and see a fault nobody asked for.
+  const server = createServer({ keepAliveTimeout: 0 }).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  return {
+    port: (server.address() as AddressInfo).port,
+    serve: (handler) => void server.on('request', handler),
+    async close() {
+      const closed = once(server.close(), 'close');
+      server.closeAllConnections();
+      await closed;
+    },
+  };
+}
+
+/** Carries one request from a socket to `handle`, and its reply back. No reply drops the connection. */
+export async function relay(
+  incoming: IncomingMessage,
+  response: ServerResponse,
+  handle: (request: HttpRequest) => Promise<HttpReply | undefined>,
+): Promise<void> {
+  const body = await buffer(incoming).catch(() => undefined);
+  // A client that left halfway through its request has asked for nothing.
+  if (!body) return;
+  const reply = await handle({
+    method: incoming.method ?? 'GET',
+    url: new URL(`http://127.0.0.1:${incoming.socket.localPort ?? 0}${incoming.url}`),
+    headers: incoming.headers as HttpRequest['headers'],
+    body,
+  });
+  if (!reply) return void response.destroy();
+  response.writeHead(reply.status, reply.headers);
+  if (Buffer.isBuffer(reply.body)) response.end(reply.body);
+  else await pipeline(reply.body, response).catch(() => response.destroy());
+}

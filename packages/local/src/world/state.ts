@@ -1,0 +1,62 @@
+import type { Random } from '@work-queue/ledger';
+import type { Ruleset } from '../git/ref-rules.ts';
+import type { Account, Credential } from './credentials.ts';
+
+export interface RepositorySettings {
+  id: number;
+  owner: string;
+  name: string;
+  defaultBranch: string;
+  hasIssues: boolean;
+  /** "Allow GitHub Actions to create and approve pull requests". */
+  actionsCanOpenPullRequests: boolean;
+  rulesets: Ruleset[];
+  /** REST calls an hour. All job tokens share one quota; each user and each App has its own. */
+  hourlyQuota: Record<Credential['kind'], number>;
+}
+
+/** Everything that the local GitHub knows, apart from Git objects and artifacts. It is plain JSON. */
+export interface WorldState {
+  repository: RepositorySettings;
+  createdAt: number;
+  /** How far the server's clock has been moved on. */
+  clockOffsetMs: number;
+  lastId: number;
+  accounts: Account[];
+  /** By token. */
+  credentials: Record<string, Credential>;
+  quotaWindows: Record<string, { used: number; resetsAt: number }>;
+}
+
+export const ADMINISTRATOR = 'local-admin';
+export const ACTIONS_BOT = 'github-actions[bot]';
+
+export function initialState(
+  now: number,
+  random: Random,
+  settings: Partial<RepositorySettings> = {},
+): WorldState {
+  return {
+    repository: {
+      id: 700_000_001,
+      owner: 'local',
+      name: 'repository',
+      defaultBranch: 'main',
+      hasIssues: true,
+      actionsCanOpenPullRequests: true,
+      rulesets: [],
+      hourlyQuota: { job: 1000, user: 5000, app: 5000 },
+      ...settings,
+    },
+    createdAt: now,
+    clockOffsetMs: 0,
+    // IDs are past 32 bits, as GitHub's are, and can't be mistaken for an Issue's number.
+    lastId: 10_000_000_000 + Math.floor(random.fraction() * 1e6) * 1000,
+    accounts: [
+      { id: 1001, login: ADMINISTRATOR, type: 'User', role: 'admin' },
+      { id: 41_898_282, login: ACTIONS_BOT, type: 'Bot', role: 'none' },
+    ],
+    credentials: {},
+    quotaWindows: {},
+  };
+}

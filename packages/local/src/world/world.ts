@@ -1,0 +1,46 @@
+import type { Clock, Random } from '@work-queue/ledger';
+import type { Repository } from '../git/repository.ts';
+import type { WorldState } from './state.ts';
+
+/** The state and the ports that routes work on. Nothing here needs a socket. */
+export interface World {
+  readonly state: WorldState;
+  readonly clock: Pick<Clock, 'now'>;
+  readonly random: Random;
+  readonly repository: Repository;
+  /** Origins, with no trailing slash. */
+  readonly urls: { server: string; api: string };
+}
+
+/** The server's time, in Unix milliseconds. */
+export function now({ clock, state }: Pick<World, 'clock' | 'state'>): number {
+  return clock.now() + state.clockOffsetMs;
+}
+
+/** GitHub's form of a time: ISO 8601, in whole seconds. */
+export function timestamp(milliseconds: number): string {
+  return new Date(milliseconds).toISOString().replace(/\.\d+Z$/, 'Z');
+}
+
+export function nextId({ state }: World): number {
+  return ++state.lastId;
+}
+
+/** `owner/name`. */
+export function fullName({ state: { repository } }: World): string {
+  return `${repository.owner}/${repository.name}`;
+}
+
+export function isThisRepository(world: World, owner: string, name: string): boolean {
+  return `${owner}/${name}`.toLowerCase() === fullName(world).toLowerCase();
+}
+
+/** The REST address of something in the repository, such as `/issues/1`. */
+export function apiUrl(world: World, path = ''): string {
+  return `${world.urls.api}/repos/${fullName(world)}${path}`;
+}
+
+/** The web address of something in the repository. */
+export function htmlUrl(world: World, path = ''): string {
+  return `${world.urls.server}/${fullName(world)}${path}`;
+}
