@@ -4,3 +4,5 @@ export * from './input/parse-json.ts';
 export * from './input/validated.ts';
 export type * from './ports.ts';
 export * from './text.ts';
+export * from './input/settings.ts';
+export * from './limits.ts';

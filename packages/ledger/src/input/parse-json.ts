@@ -9,9 +9,15 @@ const MAX_DOCUMENT_DEPTH = 40;
 /**
  * Parses JSON that a person or an agent wrote. Unlike `JSON.parse` it loses nothing silently: a repeated key
  * or a number that JavaScript would change is refused, with its position. `source` names the text in messages.
+ * With `strictWithin`, only that top-level key is held to these rules.
  */
-export function parseJson(text: string, source: string): Json {
+export function parseJson(
+  text: string,
+  source: string,
+  { strictWithin }: { strictWithin?: string } = {},
+): Json {
   const keysByDepth: Set<string>[] = [];
+  let strict = true;
   const refuse = (problem: string, line: number, column: number): never => {
     throw new QueueError('invalid_json', `${source}, line ${line + 1}, column ${column + 1}: ${problem}`);
   };
@@ -30,12 +36,14 @@ export function parseJson(text: string, source: string): Json {
       onObjectEnd: leave,
       onArrayEnd: leave,
       onObjectProperty(key, _offset, _length, line, column) {
+        if (strictWithin && keysByDepth.length === 1) strict = key === strictWithin;
         const keys = keysByDepth.at(-1);
-        if (keys?.has(key)) refuse(`the key ${quote(key)} is repeated. Keep one of them.`, line, column);
+        if (strict && keys?.has(key))
+          refuse(`the key ${quote(key)} is repeated. Keep one of them.`, line, column);
         keys?.add(key);
       },
       onLiteralValue(value: unknown, offset, length, line, column) {
-        if (typeof value !== 'number') return;
+        if (!strict || typeof value !== 'number') return;
         const written = text.slice(offset, offset + length);
         if (significantDigits(written) !== significantDigits(String(value))) {
           refuse(`the number ${quote(written)} would become ${value}. Write it as a string.`, line, column);

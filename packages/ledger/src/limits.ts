@@ -1,0 +1,21 @@
+export const SECOND_MS = 1000;
+export const MINUTE_MS = 60 * SECOND_MS;
+export const HOUR_MS = 60 * MINUTE_MS;
+
+export const MAX_PAYLOAD_BYTES = 16 * 1024;
+export const MAX_RESULT_BYTES = 4 * 1024;
+export const MAX_ASSIGNMENT_BYTES = 48 * 1024;
+export const MAX_NODES_PER_SUBMISSION = 4096;
+export const MAX_JSON_DEPTH = 32;
+/** A full submission of the largest payloads, with room for indentation. */
+export const MAX_INPUT_BYTES = 80 * 1024 * 1024;
+/** GitHub refuses a file over 100 MiB. The rest is kept for the writes that settle Work. */
+export const MAX_LEDGER_BYTES_FOR_ADMISSION = 76 * 1024 * 1024;
+
+export const MAX_FOLLOW_UP_DEPTH = 8;
+/** After this many, a snooze uses an attempt, so that Work can't put itself off for ever. */
+export const MAX_SNOOZES = 100;
+
+export const MAX_EVIDENCE_AGE_MS = MINUTE_MS;
+/** How long a run or an effect may stay out of GitHub's plain listings before its absence counts. */
+export const LISTING_LAG_MS = 15 * MINUTE_MS;
