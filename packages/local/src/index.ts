@@ -4,5 +4,7 @@ export type { RefChange, Repository } from './git/repository.ts';
 export * from './server.ts';
 export type { Counts, Exchange, Interceptor } from './traffic.ts';
 export * from './world/credentials.ts';
+export { addNeighbour } from './world/neighbours.ts';
 export * from './world/state.ts';
+export * from './world/tracker.ts';
 export * from './world/world.ts';

@@ -67,17 +67,21 @@ function messageOf({ data }: Reply): string {
   return JSON.stringify([message, errors]);
 }
 
-/** The header lists alternatives, separated by ";". The first is enough. */
-function acceptedPermissions(reply: Reply): string[] {
-  const [first = ''] = header(reply, 'x-accepted-github-permissions').split(';');
-  return [...first.matchAll(/\b([a-z_]{1,40})=(read|write|admin)\b/g)].map(([pair]) =>
-    pair.replaceAll('_', '-').replace('=', ': '),
-  );
+/** In the header, ";" separates alternatives and "," permissions that are needed together. */
+function acceptedPermissions(reply: Reply): string {
+  return header(reply, 'x-accepted-github-permissions')
+    .split(';')
+    .map((set) =>
+      [...set.matchAll(/\b([a-z_]{1,40})=(read|write|admin)\b/g)]
+        .map(([pair]) => `"${pair.replaceAll('_', '-').replace('=', ': ')}"`)
+        .join(' and '),
+    )
+    .filter(Boolean)
+    .join(' or ');
 }
 
 function denial(reply: Reply, { needs }: Purpose): Refusal {
-  const accepted = acceptedPermissions(reply);
-  const names = (accepted.length > 0 ? accepted : [needs]).map((name) => `"${name}"`).join(' and ');
+  const names = acceptedPermissions(reply) || `"${needs}"`;
   return [
     'permission_denied',
     `the token lacks the permission ${names}. Add it to the job's "permissions", or grant it to the token.`,

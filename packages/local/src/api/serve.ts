@@ -2,6 +2,7 @@ import { hashText } from '@work-queue/ledger';
 import type { HttpReply, HttpRequest } from '../http.ts';
 import { accountOf, allows, authenticate, type Credential } from '../world/credentials.ts';
 import { fullName, isThisRepository, now, type World } from '../world/world.ts';
+import { addressedWorld } from './addressed-world.ts';
 import { quotaHeaders, quotaOf, spendQuota, type Resource } from './quota.ts';
 import { ApiError, notFound, unsupported, type Reply, type Route } from './route.ts';
 import { routes } from './routes/index.ts';
@@ -41,9 +42,10 @@ function resourceOf({ url }: HttpRequest): Resource {
   return url.pathname === '/graphql' ? 'graphql' : 'core';
 }
 
-async function answer(world: World, request: HttpRequest): Promise<Reply> {
+async function answer(home: World, request: HttpRequest): Promise<Reply> {
   const { url, headers } = request;
-  const credential = admit(world, request);
+  const credential = admit(home, request);
+  const world = addressedWorld(home, request, credential);
   const { route, params } = findRoute(world, request);
   authorise(world, credential, route, params);
   const body = parseBody(request.body);

@@ -1,6 +1,8 @@
 import type { Random } from '@work-queue/ledger';
 import type { Ruleset } from '../git/ref-rules.ts';
 import type { Account, Credential } from './credentials.ts';
+import type { Neighbour } from './neighbours.ts';
+import type { Tracker } from './tracker.ts';
 
 export interface RepositorySettings {
   id: number;
@@ -18,6 +20,9 @@ export interface RepositorySettings {
 /** Everything that the local GitHub knows, apart from Git objects and artifacts. It is plain JSON. */
 export interface WorldState {
   repository: RepositorySettings;
+  neighbours: Neighbour[];
+  /** By repository ID. */
+  trackers: Record<number, Tracker>;
   createdAt: number;
   /** How far the server's clock has been moved on. */
   clockOffsetMs: number;
@@ -48,6 +53,8 @@ export function initialState(
       hourlyQuota: { job: 1000, user: 5000, app: 5000 },
       ...settings,
     },
+    neighbours: [],
+    trackers: {},
     createdAt: now,
     clockOffsetMs: 0,
     // IDs are past 32 bits, as GitHub's are, and can't be mistaken for an Issue's number.

@@ -1,0 +1,54 @@
+import { accountOf, allows, type Credential, type Level, type Permission } from '../../world/credentials.ts';
+import { trackerOf, type IssueRecord } from '../../world/tracker.ts';
+import type { World } from '../../world/world.ts';
+import { ApiError, notFound, type ApiRequest } from '../route.ts';
+
+/** The routes under `issues` serve pull requests too. Which of the two permissions counts depends on the target. */
+export const READS_EITHER: Permission[] = ['issues:read', 'pull-requests:read'];
+export const WRITES_EITHER: Permission[] = ['issues:write', 'pull-requests:write'];
+
+export function mayAccess(world: World, credential: Credential, issue: IssueRecord, level: Level): boolean {
+  return allows(world, credential, `${issue.pull ? 'pull-requests' : 'issues'}:${level}`);
+}
+
+export function checkAccess(world: World, credential: Credential, issue: IssueRecord, level: Level): void {
+  if (!issue.pull) checkIssuesAreOn(world);
+  if (mayAccess(world, credential, issue, level)) return;
+  throw new ApiError(403, 'Resource not accessible by integration', {
+    headers: { 'x-accepted-github-permissions': `issues=${level}; pull_requests=${level}` },
+  });
+}
+
+export function checkIssuesAreOn({ state }: World): void {
+  if (!state.repository.hasIssues) throw new ApiError(410, 'Issues are disabled for this repo');
+}
+
+/** Someone who can only read may open Issues and comment, but not label, assign or edit what others wrote. */
+export function isOnlyReader(world: World, credential: Credential): boolean {
+  return credential.kind === 'user' && accountOf(world, credential.login).role === 'read';
+}
+
+export function checkMayManage(world: World, credential: Credential, author?: string): void {
+  if (isOnlyReader(world, credential) && credential.login !== author) {
+    throw new ApiError(403, 'Must have admin rights to Repository.');
+  }
+}
+
+/** The Issue or pull request in the request's path. A deleted one is 410, and a transferred one 301. */
+export function addressedIssue(world: World, request: ApiRequest<'issue_number'>, level: Level): IssueRecord {
+  const { issues, departed } = trackerOf(world);
+  const number = Number(request.params.issue_number);
+  const issue = issues.find((each) => each.number === number);
+  if (issue) {
+    checkAccess(world, request.credential, issue, level);
+    return issue;
+  }
+  const fate = departed[number];
+  if (fate === 'deleted') throw new ApiError(410, 'This issue was deleted');
+  if (!fate) throw notFound();
+  const target = world.state.neighbours.find(({ id }) => id === fate.repositoryId);
+  if (request.credential.kind === 'job' && target?.isPublic === false) throw notFound();
+  const rest = request.url.pathname.replace(/^.*?\/issues\/\d+/, '') + request.url.search;
+  const location = `${world.urls.api}/repositories/${fate.repositoryId}/issues/${fate.number}${rest}`;
+  throw new ApiError(301, 'Moved Permanently', { headers: { location } });
+}

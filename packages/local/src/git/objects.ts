@@ -1,0 +1,181 @@
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { unlessRefused, type GitOptions } from './process.ts';
+import { NO_COMMIT, type Repository } from './repository.ts';
+
+export interface Signature {
+  name: string;
+  email: string;
+  /** ISO 8601. */
+  date: string;
+}
+
+export interface Commit {
+  sha: string;
+  tree: string;
+  parents: string[];
+  author: Signature;
+  committer: Signature;
+  message: string;
+}
+
+export interface TreeEntry {
+  path: string;
+  mode: string;
+  type: string;
+  sha: string;
+  size?: number;
+}
+
+export interface FileChange {
+  filename: string;
+  previous_filename?: string;
+  status: string;
+  sha: string;
+  additions: number;
+  deletions: number;
+}
+
+const STATUSES: Record<string, string> = { A: 'added', D: 'removed', M: 'modified', R: 'renamed' };
+const COMMIT_FORMAT = ['%H', '%T', '%P', '%an', '%ae', '%aI', '%cn', '%ce', '%cI', '%B'];
+
+export async function gitLine(repository: Repository, args: string[], options?: GitOptions): Promise<string> {
+  return (await repository.git(args, options)).toString().trim();
+}
+
+export function writeBlob(repository: Repository, input: Buffer): Promise<string> {
+  return gitLine(repository, ['hash-object', '-w', '--stdin'], { input });
+}
+
+/** Nothing if `id` leads to no tree. */
+export async function readTree(
+  repository: Repository,
+  id: string,
+  ...flags: string[]
+): Promise<TreeEntry[] | undefined> {
+  const listing = await unlessRefused(
+    repository.git(['ls-tree', '-z', '-l', ...flags, '--end-of-options', id]),
+  );
+  if (!listing) return undefined;
+  return [...listing.toString().matchAll(/(\d+) (\w+) (\w+) +(\S+)\t([^\0]+)\0/g)].map(
+    ([, mode = '', type = '', sha = '', size, path = '']) => ({
+      path,
+      mode,
+      type,
+      sha,
+      ...(type === 'blob' && { size: Number(size) }),
+    }),
+  );
+}
+
+/** Builds a tree from its files. A later entry replaces an earlier one, and one without `sha` removes it. */
+export async function writeTree(
+  repository: Repository,
+  files: { path: string; mode: string; sha: string | null }[],
+): Promise<string> {
+  const folder = await mkdtemp(join(tmpdir(), 'work-queue-index-'));
+  try {
+    const env = { GIT_INDEX_FILE: join(folder, 'index') };
+    const input = files
+      .map(({ path, mode, sha }) => `${sha ? mode : 0} ${sha ?? NO_COMMIT}\t${path}\0`)
+      .join('');
+    await repository.git(['update-index', '-z', '--index-info'], { input, env });
+    return await gitLine(repository, ['write-tree'], { env });
+  } finally {
+    await rm(folder, { recursive: true });
+  }
+}
+
+/** `revisions` are as for `git log`. Oldest first. */
+export async function readCommits(repository: Repository, ...revisions: string[]): Promise<Commit[]> {
+  const log = await repository.git([
+    'log',
+    '-z',
+    '--reverse',
+    `--format=${COMMIT_FORMAT.join('%x00')}`,
+    ...revisions,
+    '--',
+  ]);
+  const fields = log.toString().split('\0').values();
+  const next = (): string => fields.next().value ?? '';
+  const signature = (): Signature => ({
+    name: next(),
+    email: next(),
+    date: new Date(next()).toISOString().replace('.000', ''),
+  });
+  const commits: Commit[] = [];
+  for (let sha = next(); sha !== ''; sha = next()) {
+    const [tree, parents] = [next(), next().split(' ').filter(Boolean)];
+    commits.push({
+      sha,
+      tree,
+      parents,
+      author: signature(),
+      committer: signature(),
+      message: next().trimEnd(),
+    });
+  }
+  return commits;
+}
+
+export function writeCommit(repository: Repository, commit: Omit<Commit, 'sha'>): Promise<string> {
+  const identity = (role: string, { name, email, date }: Signature): NodeJS.ProcessEnv => ({
+    [`GIT_${role}_NAME`]: name,
+    [`GIT_${role}_EMAIL`]: email,
+    [`GIT_${role}_DATE`]: date,
+  });
+  return gitLine(
+    repository,
+    ['commit-tree', commit.tree, ...commit.parents.flatMap((parent) => ['-p', parent])],
+    {
+      input: commit.message,
+      env: { ...identity('AUTHOR', commit.author), ...identity('COMMITTER', commit.committer) },
+    },
+  );
+}
+
+export function mergeBase(repository: Repository, one: string, other: string): Promise<string | undefined> {
+  return unlessRefused(gitLine(repository, ['merge-base', one, other]));
+}
+
+/** What `head` changed since it parted from `base`. Like GitHub, it reports a moved file as one rename. */
+export async function changedFiles(
+  repository: Repository,
+  base: string,
+  head: string,
+): Promise<FileChange[]> {
+  const diff = await repository.git([
+    'diff',
+    '-z',
+    '-M',
+    '--raw',
+    '--numstat',
+    '--no-abbrev',
+    `${base}...${head}`,
+  ]);
+  const fields = diff.toString().split('\0').values();
+  const next = (): string => fields.next().value ?? '';
+  const changes: FileChange[] = [];
+  let field = next();
+  for (; field.startsWith(':'); field = next()) {
+    const [, , before = '', after = '', score = ''] = field.split(' ');
+    const status = STATUSES[score.charAt(0)] ?? 'changed';
+    const names =
+      status === 'renamed' ? { previous_filename: next(), filename: next() } : { filename: next() };
+    changes.push({
+      ...names,
+      status,
+      sha: status === 'removed' ? before : after,
+      additions: 0,
+      deletions: 0,
+    });
+  }
+  for (const change of changes) {
+    const [additions, deletions] = field.split('\t').map((lines) => Number(lines) || 0);
+    Object.assign(change, { additions, deletions });
+    // A rename's line counts are followed by its two names.
+    for (let skip = change.status === 'renamed' ? 3 : 1; skip > 0; skip--) field = next();
+  }
+  return changes;
+}

@@ -1,0 +1,176 @@
+import { nextId, now, type World } from './world.ts';
+
+export interface LabelRecord {
+  id: number;
+  name: string;
+  color: string;
+  description: string | null;
+}
+
+export interface CommentRecord {
+  id: number;
+  author: string;
+  body: string;
+  createdAt: number;
+  updatedAt: number;
+}
+
+export interface IssueEventRecord {
+  id: number;
+  event: 'labeled' | 'unlabeled' | 'closed' | 'reopened' | 'merged';
+  actor: string;
+  label?: string;
+  createdAt: number;
+}
+
+export interface PullRecord {
+  /** Not the ID that it has as an Issue. */
+  id: number;
+  head: { ref: string; sha: string };
+  base: { ref: string; sha: string };
+  draft: boolean;
+  merge?: { sha: string; by: string; at: number };
+}
+
+/** An Issue, or with `pull` a pull request. They share one series of numbers. */
+export interface IssueRecord {
+  id: number;
+  number: number;
+  author: string;
+  title: string;
+  body: string | null;
+  state: 'open' | 'closed';
+  stateReason: string | null;
+  labels: string[];
+  assignees: string[];
+  comments: CommentRecord[];
+  events: IssueEventRecord[];
+  subIssueIds: number[];
+  createdAt: number;
+  updatedAt: number;
+  closedAt: number | null;
+  pull?: PullRecord;
+}
+
+export type PullRequestRecord = IssueRecord & { pull: PullRecord };
+
+/** A repository's Issues, pull requests and labels. */
+export interface Tracker {
+  lastNumber: number;
+  /** Oldest first. */
+  issues: IssueRecord[];
+  labels: LabelRecord[];
+  /** What became of the numbers that are no longer in use. */
+  departed: Record<number, 'deleted' | { repositoryId: number; number: number }>;
+}
+
+export function trackerOf({ state }: World): Tracker {
+  return (state.trackers[state.repository.id] ??= { lastNumber: 0, issues: [], labels: [], departed: {} });
+}
+
+export function isPullRequest(issue: IssueRecord): issue is PullRequestRecord {
+  return issue.pull !== undefined;
+}
+
+export function findLabel(world: World, name: string): LabelRecord | undefined {
+  return trackerOf(world).labels.find((label) => label.name.toLowerCase() === name.toLowerCase());
+}
+
+export function ensureLabel(world: World, name: string): LabelRecord {
+  const known = findLabel(world, name);
+  if (known) return known;
+  const label = { id: nextId(world), name, color: 'ededed', description: null };
+  trackerOf(world).labels.push(label);
+  return label;
+}
+
+export function openIssue(
+  world: World,
+  author: string,
+  title: string,
+  body: string | null = null,
+): IssueRecord {
+  const tracker = trackerOf(world);
+  const issue: IssueRecord = {
+    id: nextId(world),
+    number: ++tracker.lastNumber,
+    author,
+    title,
+    body,
+    state: 'open',
+    stateReason: null,
+    labels: [],
+    assignees: [],
+    comments: [],
+    events: [],
+    subIssueIds: [],
+    createdAt: now(world),
+    updatedAt: now(world),
+    closedAt: null,
+  };
+  tracker.issues.push(issue);
+  return issue;
+}
+
+export function openPullRequest(
+  world: World,
+  author: string,
+  { title, body, ...pull }: { title: string; body?: string | null } & Omit<PullRecord, 'id' | 'merge'>,
+): PullRequestRecord {
+  return Object.assign(openIssue(world, author, title, body), { pull: { id: nextId(world), ...pull } });
+}
+
+export function recordEvent(
+  world: World,
+  issue: IssueRecord,
+  event: Omit<IssueEventRecord, 'id' | 'createdAt'>,
+): void {
+  issue.updatedAt = now(world);
+  issue.events.push({ id: nextId(world), ...event, createdAt: issue.updatedAt });
+}
+
+/** False, and the reason is ignored, when the Issue is in that state already. */
+export function changeIssueState(
+  world: World,
+  issue: IssueRecord,
+  { actor, state, reason }: { actor: string; state: IssueRecord['state']; reason?: string },
+): boolean {
+  if (issue.state === state) return false;
+  const closing = state === 'closed';
+  issue.state = state;
+  issue.closedAt = closing ? now(world) : null;
+  if (!issue.pull) issue.stateReason = closing ? (reason ?? 'completed') : 'reopened';
+  recordEvent(world, issue, { event: closing ? 'closed' : 'reopened', actor });
+  return true;
+}
+
+export function markMerged(world: World, request: PullRequestRecord, actor: string, sha: string): void {
+  request.pull.merge = { sha, by: actor, at: now(world) };
+  recordEvent(world, request, { event: 'merged', actor });
+  changeIssueState(world, request, { actor, state: 'closed' });
+}
+
+function removeIssue(world: World, number: number, fate: Tracker['departed'][number]): IssueRecord {
+  const tracker = trackerOf(world);
+  const issue = tracker.issues.find((each) => each.number === number && !each.pull);
+  if (!issue) throw new Error(`There is no Issue #${number}`);
+  tracker.issues.splice(tracker.issues.indexOf(issue), 1);
+  tracker.departed[number] = fate;
+  return issue;
+}
+
+/** GitHub's REST API has no call for this or for a transfer: a person does them in the browser. */
+export function deleteIssue(world: World, number: number): void {
+  removeIssue(world, number, 'deleted');
+}
+
+/** The Issue gets a new ID and number, and keeps only the labels that its new repository has. */
+export function transferIssue(world: World, number: number, to: World): IssueRecord {
+  const target = trackerOf(to);
+  const fate = { repositoryId: to.state.repository.id, number: target.lastNumber + 1 };
+  const issue = removeIssue(world, number, fate);
+  const labels = issue.labels.flatMap((name) => findLabel(to, name)?.name ?? []);
+  const moved = { ...issue, id: nextId(world), number: ++target.lastNumber, labels, updatedAt: now(world) };
+  target.issues.push(moved);
+  return moved;
+}
