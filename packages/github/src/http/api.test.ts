@@ -1,0 +1,244 @@
+import { inspect } from 'node:util';
+import { afterEach, describe, expect, jest, test } from '@jest/globals';
+import fc from 'fast-check';
+import { connectGitHub, type GitHub } from '../index.ts';
+import { type Answer, cutOff, dropped, failureOf, instantClock, json, START, stub } from '../testing/stub.ts';
+
+const read = (github: GitHub) => github.getRepository('o/r');
+const write = (github: GitHub) => github.createBlob('o/r', Buffer.from('text'));
+const repository = json(200, { id: 7 });
+const blob = json(201, { sha: 'abc' });
+const quota = (remaining: number, reset = START / 1000 + 30) => ({
+  'x-ratelimit-limit': 1000,
+  'x-ratelimit-remaining': remaining,
+  'x-ratelimit-reset': reset,
+});
+const secondary = json(403, { message: 'You have exceeded a secondary rate limit.' }, quota(900));
+
+afterEach(() => void jest.restoreAllMocks());
+
+test('a request carries the token and the pinned API version', async () => {
+  const { github, requests } = await stub([repository], { token: 'the-token\r\n' });
+  await read(github);
+  expect(requests[0].headers).toMatchObject({
+    authorization: 'token the-token',
+    'x-github-api-version': '2022-11-28',
+  });
+});
+
+describe.each<[string, Answer, string]>([
+  ['a server error', json(502, {}), 'github_server_error'],
+  ['a dropped connection', dropped, 'queue_control_github_transport_failed'],
+  ['a body that is cut off', cutOff, 'github_unreadable_reply'],
+  ["a proxy's page", (response) => response.end('<html>'), 'github_unreadable_reply'],
+  ['a success without its fields', json(200, {}), 'github_unreadable_reply'],
+])('after %s', (_, fault, code) => {
+  test('a read is tried three more times, a second apart', async () => {
+    const { github, requests, clock } = await stub([fault]);
+    expect(await failureOf(read(github))).toMatchObject({ kind: 'unknown', code });
+    expect([requests.length, clock.sleeps]).toEqual([4, [1000, 1000, 1000]]);
+  });
+
+  test('a read recovers', async () => {
+    expect(await read((await stub([fault, repository])).github)).toMatchObject({ id: 7 });
+  });
+
+  test('a write is not sent again', async () => {
+    const { github, requests } = await stub([fault, blob]);
+    expect(await failureOf(write(github))).toMatchObject({ kind: 'unknown', code });
+    expect(requests).toHaveLength(1);
+  });
+
+  test('a dispatch is uncertain', async () => {
+    const { github, requests } = await stub([fault]);
+    expect(await github.dispatchWorkflow('w.yml', 'main', {})).toMatchObject({ outcome: 'uncertain' });
+    expect(requests).toHaveLength(1);
+  });
+});
+
+test('each attempt has a deadline of its own, and a missing reply is not called a server error', async () => {
+  let deadline = new AbortController();
+  const timeout = jest
+    .spyOn(AbortSignal, 'timeout')
+    .mockImplementation(() => (deadline = new AbortController()).signal);
+  const { github } = await stub([() => deadline.abort(new DOMException('late', 'TimeoutError'))]);
+  await failureOf(read(github));
+  const error = await failureOf(write(github));
+  expect(timeout.mock.calls.flat()).toEqual([15_000, 15_000, 15_000, 15_000, 30_000]);
+  expect(error).toMatchObject({ kind: 'unknown', status: undefined });
+  expect(error.message).toContain('transport_response_missing=true');
+});
+
+describe('throttling', () => {
+  const skewed = { ...quota(0, START / 1000 + 3620), date: new Date(START + 3_600_000).toUTCString() };
+
+  test.each<[string, Answer[], number[]]>([
+    ['for retry-after, before all else', [json(403, {}, { 'retry-after': 7, ...quota(0) })], [7000]],
+    ['until the quota is reset', [json(403, { message: 'API rate limit exceeded' }, quota(0))], [30_000]],
+    ["until the reset by GitHub's clock", [json(429, {}, skewed)], [20_000]],
+    ['a second when the reset is past', [json(403, {}, quota(0, 1))], [1000]],
+    ['a minute, then two, when only the message tells', [secondary, secondary], [60_000, 120_000]],
+  ])('waits %s, then sends the write again', async (_, throttles, sleeps) => {
+    const { github, clock } = await stub([...throttles, blob]);
+    expect(await write(github)).toBe('abc');
+    expect(clock.sleeps).toEqual(sleeps);
+  });
+
+  test('gives up when the waits would pass the budget', async () => {
+    const { github, clock } = await stub([secondary]);
+    const error = await failureOf(write(github));
+    expect(error).toMatchObject({
+      kind: 'throttled',
+      waitMs: 240_000,
+      diagnostics: { secondary_rate_limit: true },
+    });
+    expect(clock.sleeps).toEqual([60_000, 120_000]);
+  });
+
+  test('sends nothing more until a long wait is over', async () => {
+    const { github, clock, requests } = await stub([
+      json(403, {}, quota(0, START / 1000 + 3000)),
+      repository,
+    ]);
+    expect((await failureOf(write(github))).message).toContain(
+      `rate_limit_reset_unix=${START / 1000 + 3000}`,
+    );
+    expect(await failureOf(read(github))).toMatchObject({ kind: 'throttled', waitMs: 3_000_000 });
+    expect(await github.dispatchWorkflow('w.yml', 'main', {})).toMatchObject({ outcome: 'throttled' });
+    expect([requests.length, clock.sleeps]).toEqual([1, []]);
+    await clock.sleep(3_000_000);
+    expect(await read(github)).toMatchObject({ id: 7 });
+  });
+
+  test('a dispatch does not wait, but the call after it does', async () => {
+    const { github, clock } = await stub([secondary, repository]);
+    expect(await github.dispatchWorkflow('w.yml', 'main', {})).toMatchObject({
+      outcome: 'throttled',
+      code: 'rate_limited',
+    });
+    expect(clock.sleeps).toEqual([]);
+    await read(github);
+    expect(clock.sleeps).toEqual([60_000]);
+  });
+
+  test.each([900, 0])('a denial with %d calls left is not throttling', async (remaining) => {
+    const headers = {
+      ...quota(remaining),
+      'x-accepted-github-permissions': 'contents=write,pull_requests=read; issues=write',
+    };
+    const { github, requests } = await stub([
+      json(403, { message: 'Resource not accessible by integration' }, headers),
+    ]);
+    const error = await failureOf(write(github));
+    expect([error.kind, requests.length]).toEqual(['refused', 1]);
+    expect(error.message).toContain('"contents: write" and "pull-requests: read" or "issues: write"');
+  });
+});
+
+describe('diagnostics', () => {
+  test('name the request and the single sign-on, but not its address', async () => {
+    const headers = {
+      'x-github-sso': 'required; url=https://sso.invalid/secret',
+      'x-github-request-id': 'AB12:34CD:56',
+    };
+    const error = await failureOf(read((await stub([json(403, {}, headers)])).github));
+    expect(error.message).toContain('(status=403 request_id=AB12:34CD:56 sso_required=true)');
+    expect(inspect(error)).not.toContain('sso.invalid');
+  });
+
+  test('never repeat the text of a reply, or the token', async () => {
+    const { github, answers } = await stub([], { clock: instantClock(), waitBudgetMs: Infinity });
+    const names = [
+      'x-github-request-id',
+      'retry-after',
+      'x-ratelimit-remaining',
+      'x-accepted-github-permissions',
+      'location',
+    ];
+    const statuses = fc.constantFrom(301, 400, 401, 403, 404, 409, 410, 422, 500);
+    await fc.assert(
+      fc.asyncProperty(statuses, fc.subarray(names), fc.string(), async (status, planted, text) => {
+        const body = { message: `${text}PLANTED`, errors: [{ message: 'PLANTED' }] };
+        answers[0] = json(status, body, Object.fromEntries(planted.map((name) => [name, 'PLANTED'])));
+        expect(inspect(await failureOf(write(github)), { depth: 9 })).not.toMatch(/PLANTED|the-token/);
+      }),
+      { seed: 1, numRuns: 40 },
+    );
+  });
+
+  test("quota and clock offset come from the last reply, and GraphQL's quota is not REST's", async () => {
+    const date = (offset: number) => ({ date: new Date(START + offset).toUTCString() });
+    const { github } = await stub([
+      json(200, { id: 7 }, { ...quota(12), ...date(-2000) }),
+      json(200, { id: 7 }, { ...quota(999), 'x-ratelimit-resource': 'graphql', ...date(90_000) }),
+    ]);
+    expect(github.quota()).toBeUndefined();
+    await read(github);
+    expect(github.clockOffsetMs()).toBe(0);
+    await read(github);
+    expect([github.quota(), github.clockOffsetMs()]).toEqual([
+      { remaining: 12, limit: 1000, resetAtMs: START + 30_000 },
+      90_000,
+    ]);
+  });
+});
+
+describe('addresses in replies', () => {
+  test('the next page is fetched as given', async () => {
+    const { github, url, answers, requests } = await stub([]);
+    const link = `<${url}/repositories/7/w?before=1>; rel="prev", <${url}/repositories/7/w?after=a:bc>; rel="next"`;
+    answers.push(json(200, { workflows: [{ id: 1 }] }, { link }), json(200, { workflows: [{ id: 2 }] }));
+    expect((await github.listWorkflows()).map(({ id }) => id)).toEqual([1, 2]);
+    expect(requests[1].line).toBe('GET /repositories/7/w?after=a%3Abc');
+  });
+
+  test('a page or a redirect on another origin fails, and is not fetched', async () => {
+    const other = await stub([repository]);
+    const paging = await stub([json(200, { workflows: [] }, { link: `<${other.url}/w>; rel="next"` })]);
+    expect(await failureOf(paging.github.listWorkflows())).toMatchObject({ reason: 'unreadable_reply' });
+    const moving = await stub([json(301, {}, { location: other.url })]);
+    expect(await failureOf(read(moving.github))).toMatchObject({ reason: 'moved' });
+    expect(other.requests).toEqual([]);
+  });
+
+  test('a redirected write is refused, and a loop of redirects ends', async () => {
+    const { github, url, answers, requests } = await stub([]);
+    answers.push(json(307, {}, { location: `${url}/elsewhere` }));
+    expect(await failureOf(write(github))).toMatchObject({ kind: 'refused', reason: 'moved' });
+    expect(requests).toHaveLength(1);
+    expect(await failureOf(read(github))).toMatchObject({ reason: 'moved' });
+  });
+
+  test('an artifact comes from its storage without the token, within its limit', async () => {
+    const storage = await stub([(response) => response.end('12345')]);
+    const { github } = await stub([json(302, {}, { location: `${storage.url}/a.zip` })]);
+    expect((await github.downloadArtifact(1, 5))?.toString()).toBe('12345');
+    expect(storage.requests[0].headers.authorization).toBeUndefined();
+    await expect(github.downloadArtifact(1, 4)).rejects.toMatchObject({ code: 'artifact_too_large' });
+  });
+
+  test('an artifact that is cut off is fetched again, and an expired one is absent', async () => {
+    const { github } = await stub([cutOff, (response) => response.end('whole'), json(410, {})]);
+    expect((await github.downloadArtifact(1, 99))?.toString()).toBe('whole');
+    expect(await github.downloadArtifact(1, 99)).toBeUndefined();
+  });
+});
+
+describe('bad input', () => {
+  test.each(['', '.', '..'])('the label %j, which would address all labels, is never sent', async (name) => {
+    const { github, requests } = await stub([json(200, [])]);
+    expect(await failureOf(github.removeLabel('o/r', 1, name))).toMatchObject({ kind: 'refused' });
+    expect(requests).toEqual([]);
+  });
+
+  test.each([
+    [{ token: ' ' }, 'github_token_invalid'],
+    [{ token: 'one\ntwo' }, 'github_token_invalid'],
+    [{ apiUrl: '127.0.0.1' }, 'github_url_invalid'],
+    [{ repository: 'o/..' }, 'repository_invalid'],
+  ])('%j is refused on connecting', async (bad, code) => {
+    const { url, clock } = await stub([]);
+    const good = { apiUrl: url, serverUrl: url, repository: 'o/r', token: 't', clock };
+    expect(() => connectGitHub({ ...good, ...bad })).toThrow(expect.objectContaining({ code }));
+  });
+});
