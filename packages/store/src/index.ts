@@ -4,3 +4,5 @@ export { blobId } from './blob-id.ts';
 export type * from './ports.ts';
 export * from './publish.ts';
 export * from './remote.ts';
+export * from './ledger-store.ts';
+export * from './ledger-view.ts';

@@ -1,0 +1,185 @@
+import type { Work } from '@work-queue/schemas';
+import { inContext, QueueError } from '../errors.ts';
+import type { IdentifiedNode } from '../input/graph.ts';
+import { findCycle } from '../state/graph.ts';
+import { isSettled, policyOf, predecessorIds, type QueueState } from '../state/queue-state.ts';
+import { count, quote } from '../text.ts';
+import type { Draft } from './draft.ts';
+
+export interface AdmissionOptions {
+  /** What the archive holds of the IDs that `idsToLookUp` gave. */
+  archived: ReadonlyMap<string, Work>;
+  /** Existing Work answers for a node even when the content differs. */
+  ifAbsent?: boolean;
+  /** Past the pending limit: admit nothing, admit what fits, or, for follow-ups already promised, go on. */
+  whenFull: 'refuse' | 'fill' | 'exceed';
+  /** Record the nodes that named existing Work, for a request that may be repeated. */
+  recordDuplicates?: boolean;
+  /** Checks a node that is about to become Work, and may complete it. */
+  vet?(node: IdentifiedNode): IdentifiedNode;
+}
+
+export interface AdmittedNode {
+  work_id: string;
+  node_key: string;
+  created: boolean;
+}
+
+/** The Work that `nodes` are, or depend on, and that the live state doesn't know. */
+export function idsToLookUp(state: QueueState, nodes: readonly IdentifiedNode[]): string[] {
+  const ids = new Set(nodes.flatMap((node) => [node.id, ...predecessorIds(node)]));
+  return [...ids].filter((id) => !state.work.has(id));
+}
+
+/** How much more Work the pending limit allows. */
+export function pendingRoom(state: QueueState): number {
+  let pending = 0;
+  for (const work of state.work.values()) if (!isSettled(work)) pending++;
+  return Math.max(0, policyOf(state).pending_limit - pending);
+}
+
+/** Admits the nodes that are new, all or none. The answer is in their order, without those that `fill` left out. */
+export function admit(
+  draft: Draft,
+  nodes: readonly IdentifiedNode[],
+  options: AdmissionOptions,
+): AdmittedNode[] {
+  const { state } = draft;
+  const { fresh, standsFor } = sortOut(state, nodes, options);
+  checkDependencies(fresh, (id) => state.work.has(id) || options.archived.has(id));
+  const admitted = withinLimit(state, fresh, options.whenFull);
+
+  const answer: AdmittedNode[] = [];
+  const waiting = new Map(admitted);
+  for (const { id, task } of nodes) {
+    const node = waiting.get(id);
+    const work_id = standsFor.get(id) ?? id;
+    if (fresh.has(work_id) && !admitted.has(work_id)) continue;
+    answer.push({ work_id, node_key: task.node_key, created: node !== undefined });
+    if (node) {
+      waiting.delete(id);
+      emitWork(
+        draft,
+        inContext(node.label, () => options.vet?.(node) ?? node),
+        options.archived,
+      );
+    } else if (options.recordDuplicates && admitted.size > 0) {
+      draft.emit({ op: 'Duplicate', id: work_id, node_key: task.node_key });
+    }
+  }
+  draft.commitExpiry();
+  return answer;
+}
+
+function emitWork(draft: Draft, node: IdentifiedNode, archived: ReadonlyMap<string, Work>): void {
+  for (const id of predecessorIds(node)) {
+    const work = draft.state.work.has(id) ? undefined : archived.get(id);
+    if (work) draft.emit({ op: 'Recall', work: { ...work, payload: undefined } });
+  }
+  draft.emit({ op: 'Work', id: node.id, task: node.task, payload: node.payload });
+}
+
+/** `fresh` is the nodes that nothing stands for yet. `standsFor` has the Work that each `dedup_key` collapsed into. */
+function sortOut(
+  state: QueueState,
+  nodes: readonly IdentifiedNode[],
+  { archived, ifAbsent }: AdmissionOptions,
+): { fresh: Map<string, IdentifiedNode>; standsFor: Map<string, string> } {
+  const byDedupKey = new Map<string | undefined, string>();
+  for (const work of state.work.values()) {
+    if (work.task.dedup_key !== undefined && !isSettled(work)) byDedupKey.set(work.task.dedup_key, work.id);
+  }
+
+  const fresh = new Map<string, IdentifiedNode>();
+  const standsFor = new Map<string, string>();
+  for (const node of nodes) {
+    const { id, task } = node;
+    const twin = fresh.get(id);
+    const earlier = twin ?? state.work.get(id) ?? archived.get(id);
+    const unsettled = byDedupKey.get(task.dedup_key);
+    if (earlier) {
+      if (earlier.task.content !== task.content && (twin ?? !ifAbsent)) throw conflict(node, twin);
+    } else if (unsettled !== undefined) {
+      standsFor.set(id, unsettled);
+    } else {
+      fresh.set(id, node);
+      if (task.dedup_key !== undefined) byDedupKey.set(task.dedup_key, id);
+    }
+  }
+
+  for (const node of standsFor.size > 0 ? fresh.values() : []) {
+    const depends_on = node.task.depends_on?.map((edge) =>
+      edge.kind === 'work' ? { ...edge, work_id: standsFor.get(edge.work_id) ?? edge.work_id } : edge,
+    );
+    if (depends_on) fresh.set(node.id, { ...node, task: { ...node.task, depends_on } });
+  }
+  return { fresh, standsFor };
+}
+
+function conflict({ id, task, label }: IdentifiedNode, twin: IdentifiedNode | undefined): QueueError {
+  const identity = `node_key ${quote(task.node_key)} in graph ${quote(task.graph_id)}`;
+  return new QueueError(
+    'work_conflict',
+    twin
+      ? `${label}: two different nodes of this submission have the ${identity}. Give each a node_key of its own.`
+      : `Work ${id.slice(0, 12)} already has the ${identity}, with other content, and Work never changes. ` +
+          'Use another key, or --if-absent (the if-absent input) to keep the existing Work.',
+  );
+}
+
+export function checkDependencies(
+  fresh: ReadonlyMap<string, IdentifiedNode>,
+  exists: (id: string) => boolean,
+): void {
+  for (const { task, label } of fresh.values()) {
+    const index = task.depends_on?.findIndex(
+      (edge) => edge.kind === 'work' && !fresh.has(edge.work_id) && !exists(edge.work_id),
+    );
+    if (index === undefined || index === -1) continue;
+    throw new QueueError(
+      'dependency_unknown',
+      `${label}: depends_on[${index}] names Work that is neither in this submission nor in the queue. ` +
+        `Check its spelling; a node_key is looked up in the node's own graph, ${quote(task.graph_id)}.`,
+    );
+  }
+  const cycle = findCycle(new Map([...fresh].map(([id, node]) => [id, predecessorIds(node)])));
+  if (!cycle) return;
+  const keys = cycle.map((id) => quote(fresh.get(id)?.task.node_key));
+  const shown = keys.length > 8 ? [...keys.slice(0, 6), '…', keys.at(-1)] : keys;
+  throw new QueueError(
+    'dependency_cycle',
+    `These nodes wait for each other: ${shown.join(' → ')}. Remove one of the dependencies.`,
+  );
+}
+
+function withinLimit(
+  state: QueueState,
+  fresh: Map<string, IdentifiedNode>,
+  whenFull: AdmissionOptions['whenFull'],
+): Map<string, IdentifiedNode> {
+  const room = pendingRoom(state);
+  if (fresh.size <= room || whenFull === 'exceed') return fresh;
+  if (whenFull === 'refuse') throw queueFull(state, fresh.size);
+
+  // A node goes in only after its predecessors, so whatever fits is a graph that can run.
+  const admitted = new Map<string, IdentifiedNode>();
+  for (const start of fresh.values()) {
+    const pending = [start];
+    for (let node = pending.at(-1); node && admitted.size < room; node = pending.at(-1)) {
+      const before = predecessorIds(node).find((id) => fresh.has(id) && !admitted.has(id));
+      const predecessor = before === undefined ? undefined : fresh.get(before);
+      if (predecessor) pending.push(predecessor);
+      else admitted.set(node.id, pending.pop() ?? node);
+    }
+  }
+  return admitted;
+}
+
+export function queueFull(state: QueueState, wanted: number): QueueError {
+  return new QueueError(
+    'queue_full',
+    `This would add ${count(wanted, 'Work', 'Work')}, and the queue has room for ${pendingRoom(state)} under its ` +
+      `pending_limit of ${policyOf(state).pending_limit}. Nothing was admitted. Submit again when Work has settled, ` +
+      'or use --fill (the fill input) to admit as many as fit.',
+  );
+}

@@ -1,0 +1,71 @@
+import type { Claim, Reservation, RetryPolicy } from '@work-queue/schemas';
+import { hashText } from '../digest.ts';
+import { MAX_SNOOZES, SECOND_MS } from '../limits.ts';
+import { claimsOf, pauseOf, poolOf, poolPolicyOf, type QueueState, workOf } from '../state/queue-state.ts';
+import { MAX_BARREN_RUNS } from '../state/reservation-rules.ts';
+import { detailOf, type Draft } from './draft.ts';
+
+/** One bad Work that keeps failing says nothing about its pool. */
+const MIN_BARREN_WORK = 3;
+export const BARREN_PAUSE_REASON = 'no_results_in_last_10_runs';
+
+export interface AttemptEnd {
+  reason: string;
+  detail?: string;
+  /** No more attempts. */
+  permanent?: boolean;
+  /** A snooze, which uses no attempt. */
+  retryAfterSeconds?: number;
+}
+
+export function openClaims(state: QueueState, reservation: Reservation): Claim[] {
+  return claimsOf(state, reservation).filter((claim) => claim.state === 'open');
+}
+
+/** Cancels an open Claim that gave no Result, and applies the pool's retry policy to its Work. */
+export function endAttempt(draft: Draft, claim: Claim, end: AttemptEnd): void {
+  const { failures, snoozes, task } = workOf(draft.state, claim.work);
+  const { retry } = poolPolicyOf(draft.state, task.pool);
+  const cancel = {
+    op: 'ClaimCancel',
+    claim: claim.id,
+    reason: end.reason,
+    detail: end.detail && detailOf(end.detail),
+  } as const;
+  if (end.retryAfterSeconds !== undefined && snoozes < MAX_SNOOZES) {
+    draft.emit({ ...cancel, next: 'snooze', retry_at: draft.now + end.retryAfterSeconds * SECOND_MS });
+  } else if (end.permanent === true || failures + 1 >= retry.max_attempts) {
+    draft.emit({ ...cancel, next: 'fail' });
+  } else {
+    draft.emit({ ...cancel, next: 'retry', retry_at: draft.now + backoffMs(retry, failures + 1, claim.id) });
+  }
+}
+
+/** Exponential backoff lands in the upper half of its step, so that Work which failed together comes back apart. */
+export function backoffMs(retry: RetryPolicy, failures: number, claimId: string): number {
+  if (retry.strategy === 'fixed') return retry.backoff_seconds * SECOND_MS;
+  const stepSeconds = Math.min(retry.max_backoff_seconds, retry.backoff_seconds * 2 ** (failures - 1));
+  const jitter = parseInt(hashText(claimId, 8), 16) / 2 ** 32;
+  return Math.round(stepSeconds * SECOND_MS * (0.5 + jitter / 2));
+}
+
+/** Frees a slot whose Claims are all closed. A draining pool that only burns runs is paused. */
+export function release(draft: Draft, { id, pool }: Reservation, reason: string, detail?: string): void {
+  const { state } = draft;
+  const { barrenRuns: before } = poolOf(state, pool);
+  draft.emit({ op: 'Release', dispatch: id, reason, detail: detail && detailOf(detail) });
+  const { barrenRuns } = poolOf(state, pool);
+  const isBurning =
+    barrenRuns !== before &&
+    barrenRuns.length >= MAX_BARREN_RUNS &&
+    new Set(barrenRuns.flat()).size >= MIN_BARREN_WORK;
+  if (isBurning && poolPolicyOf(state, pool).drain && !pauseOf(state, 'grants', pool)) {
+    draft.emit({ op: 'Control', gate: 'grants', pool, paused: true, reason: BARREN_PAUSE_REASON });
+  }
+}
+
+/** Fences a run that won't or can't report: each open Claim costs an attempt, and the slot is freed. */
+export function abandon(draft: Draft, reservation: Reservation, end: AttemptEnd): void {
+  for (const claim of openClaims(draft.state, reservation)) endAttempt(draft, claim, end);
+  release(draft, reservation, end.reason, end.detail);
+}

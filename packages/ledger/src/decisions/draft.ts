@@ -1,0 +1,80 @@
+import { type Operation, type Transaction, validateTransaction } from '@work-queue/schemas';
+import { hashText } from '../digest.ts';
+import { schemaProblem } from '../input/validated.ts';
+import { EXPIRED, isExpired } from '../scheduler/eligibility.ts';
+import { applyOperation, closeTransaction } from '../state/apply.ts';
+import { IllegalOperation, type QueueState } from '../state/queue-state.ts';
+import type { Stamp } from '../state/transitions.ts';
+
+/**
+ * A transaction being decided. Each operation is applied to `state` at once, by the rules of replay, so a later
+ * step sees the earlier ones and nothing illegal can be written.
+ */
+export class Draft {
+  readonly stamp: Stamp;
+  private readonly ops: Operation[] = [];
+  private readonly riders: Operation[] = [];
+  private idsMade = 0;
+
+  constructor(
+    readonly state: QueueState,
+    request: Omit<Stamp, 'seq'>,
+  ) {
+    this.stamp = { seq: state.seq + 1, ...request, at: Math.max(request.at, state.time) };
+    this.commitExpiry();
+  }
+
+  get now(): number {
+    return this.stamp.at;
+  }
+
+  emit(operation: Operation): void {
+    applyOperation(this.state, operation, this.stamp);
+    this.ops.push(operation);
+  }
+
+  /** For an operation that is worth recording, but not worth a push of its own. */
+  emitIfPublishing(operation: Operation): void {
+    this.riders.push(operation);
+  }
+
+  /** As unpredictable as the nonce. */
+  newId(): string {
+    return hashText(`${this.stamp.nonce} ${this.idsMade++}`, 16);
+  }
+
+  /** Undefined when there is nothing to publish. */
+  close(): Transaction | undefined {
+    this.commitExpiry();
+    if (this.ops.length === 0) return undefined;
+    for (const operation of this.riders) this.emit(operation);
+    const transaction = { ...this.stamp, ops: this.ops };
+    if (!validateTransaction(transaction)) {
+      throw new IllegalOperation(schemaProblem(validateTransaction.errors ?? []).message);
+    }
+    closeTransaction(this.state, transaction);
+    return transaction;
+  }
+
+  commitExpiry(): void {
+    for (const work of this.state.work.values()) {
+      if (isExpired(work, this.now)) this.emit({ op: 'WorkCancel', work: work.id, reason: EXPIRED });
+    }
+  }
+}
+
+const MAX_DETAIL_LENGTH = 1000;
+
+/** Text for the `detail` of a record. */
+export function detailOf(text: string): string {
+  return text.length > MAX_DETAIL_LENGTH ? `${text.slice(0, MAX_DETAIL_LENGTH).toWellFormed()}…` : text;
+}
+
+export function operationsOf<Name extends Operation['op']>(
+  transaction: Transaction | undefined,
+  ...names: Name[]
+): Extract<Operation, { op: Name }>[] {
+  const isNamed = (operation: Operation): operation is Extract<Operation, { op: Name }> =>
+    (names as string[]).includes(operation.op);
+  return transaction?.ops.filter(isNamed) ?? [];
+}

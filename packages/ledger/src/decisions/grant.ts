@@ -1,0 +1,64 @@
+import type { Launch, StopReason } from '@work-queue/schemas';
+import { type GrantRequest, type PlannedRun, planGrants } from '../scheduler/plan.ts';
+import { pauseOf, type QueueState } from '../state/queue-state.ts';
+import type { Draft } from './draft.ts';
+
+export interface GrantDecision {
+  reason: StopReason;
+  unapprovedWorker?: string;
+}
+
+export function drainingPools({ policy }: QueueState): string[] {
+  return Object.entries(policy?.pools ?? {}).flatMap(([name, { drain }]) => (drain ? name : []));
+}
+
+/**
+ * Grants the fair prefix of a pool. With a `principal`, the writer of this transaction also takes on the launches,
+ * starting with the Reservations that wait for a launcher.
+ */
+export function grant(draft: Draft, request: GrantRequest, principal?: string): GrantDecision {
+  const budget = principal === undefined ? request : takeReserved(draft, request, principal);
+  const { grants, reason, unapprovedWorker } = planGrants(draft.state, budget, draft.now);
+  const dispatchIds = new Map<PlannedRun, string>();
+  for (const [index, { run, work, classes, keys }] of grants.entries()) {
+    const dispatch = dispatchIds.get(run) ?? draft.newId();
+    if (!dispatchIds.has(run)) {
+      const launch =
+        principal === undefined ? undefined : launchBy(draft.state, principal, run.pin !== undefined);
+      draft.emit({
+        op: 'Reservation',
+        id: dispatch,
+        pool: request.pool,
+        worker: run.worker,
+        pin: run.pin,
+        launch,
+      });
+      dispatchIds.set(run, dispatch);
+    }
+    const stop = index === grants.length - 1 ? reason : undefined;
+    draft.emit({ op: 'Claim', id: draft.newId(), work: work.id, dispatch, classes, keys, stop });
+  }
+  return { reason, unapprovedWorker };
+}
+
+function launchBy({ configuration }: QueueState, principal: string, pinned: boolean): Launch {
+  const atBranch = configuration?.launch_ref === 'default-branch' && !pinned;
+  return { principal, ...(atBranch && { branch: configuration.default_branch }) };
+}
+
+/** Returns what is left of the request's budget. */
+function takeReserved(draft: Draft, request: GrantRequest, principal: string): GrantRequest {
+  const { state } = draft;
+  if (pauseOf(state, 'grants', request.pool)) return request;
+  let { maxClaims = Infinity, maxDispatches = Infinity } = request;
+  for (const { id, pool, worker, claims, pinned, state: phase } of state.reservations.values()) {
+    if (phase !== 'reserved' || pool !== request.pool || request.workers?.includes(worker) === false)
+      continue;
+    // Its Claims are granted already, so a small Claim budget must not strand it.
+    if (maxDispatches <= 0 || maxClaims <= 0) break;
+    draft.emit({ op: 'Launch', dispatch: id, launch: launchBy(state, principal, pinned ?? false) });
+    maxDispatches--;
+    maxClaims -= claims.length;
+  }
+  return { ...request, maxClaims, maxDispatches };
+}

@@ -1,0 +1,45 @@
+import type { Reservation } from '@work-queue/schemas';
+import { HOUR_MS, MINUTE_MS } from '../limits.ts';
+import { deploymentOf } from '../state/queue-state.ts';
+import { openClaims, release } from './attempts.ts';
+import { detailOf, type Draft } from './draft.ts';
+
+/** What became of the one dispatch that a launcher was allowed to send. */
+export type LaunchOutcome =
+  | { outcome: 'launched'; runId?: number }
+  | {
+      /** `deferred`: certainly not made, and through no fault of the worker. */
+      outcome: 'refused' | 'deferred' | 'uncertain';
+      code: string;
+      cause: string;
+    };
+
+/** Records a launch, if its Reservation is still the one that the writer of `nonce` took on. */
+export function recordLaunch(draft: Draft, dispatchId: string, nonce: string, result: LaunchOutcome): void {
+  const reservation = draft.state.reservations.get(dispatchId);
+  if (reservation?.state !== 'launching' || reservation.nonce !== nonce) return;
+  if (result.outcome === 'launched') {
+    if (result.runId !== undefined) draft.emit({ op: 'Binding', dispatch: dispatchId, run_id: result.runId });
+  } else if (result.outcome === 'refused') {
+    recordRefusal(draft, reservation, detailOf(result.cause));
+  } else if (result.outcome === 'deferred') {
+    if (openClaims(draft.state, reservation).length === 0) release(draft, reservation, 'claims_cancelled');
+    else draft.emit({ op: 'HandBack', dispatch: dispatchId, reason: result.code });
+  }
+}
+
+function recordRefusal(draft: Draft, reservation: Reservation, detail: string): void {
+  const reason = 'launch_refused';
+  const { worker, refusals, unavailable, route } = deploymentOf(draft.state, reservation.worker);
+  const until = draft.now + Math.min(HOUR_MS, MINUTE_MS * 2 ** refusals);
+  // A refusal at a pinned revision holds back only that Work, and one at a replaced revision holds back nothing.
+  const retry_at = reservation.pinned ? draft.now + 15 * MINUTE_MS : undefined;
+  for (const { id } of openClaims(draft.state, reservation)) {
+    draft.emit({ op: 'ClaimCancel', claim: id, next: 'requeue', reason, retry_at });
+  }
+  release(draft, reservation, reason, detail);
+  const isBlocked = unavailable !== undefined && (unavailable.until ?? Infinity) > draft.now;
+  if (!reservation.pinned && route.revision === reservation.revision && !isBlocked) {
+    draft.emit({ op: 'Availability', worker, unavailable: { reason, detail, until } });
+  }
+}

@@ -1,0 +1,121 @@
+import type { Configuration, Deployment, Route, Unavailability } from '@work-queue/schemas';
+import { digestOf } from '../digest.ts';
+import { QueueError } from '../errors.ts';
+import { type Settings, SETTINGS_PATH } from '../input/settings.ts';
+import type { QueueState } from '../state/queue-state.ts';
+import { quote, suggestion } from '../text.ts';
+import { detailOf, type Draft } from './draft.ts';
+
+/** A worker's file on the default branch. A `problem` with a `route` is a worker that is sound but switched off. */
+export interface PublishedWorker {
+  route?: Route;
+  /** A digest of the worker's own files. */
+  source?: string;
+  problem?: { reason: 'worker_missing' | 'worker_invalid' | 'worker_disabled'; detail: string };
+}
+
+/** What the default branch says at one revision. */
+export interface Published {
+  revision: string;
+  branch: string;
+  settings: Settings;
+  workers: ReadonlyMap<string, PublishedWorker>;
+}
+
+export function publishedWorker({ workers }: Published, name: string): PublishedWorker {
+  const detail = `The default branch has no worker named ${quote(name)} in .github/workflows/.`;
+  return workers.get(name) ?? { problem: { reason: 'worker_missing', detail } };
+}
+
+/** Creates the queue. Only an accepted submission may follow, or the draft has to be dropped. */
+export function installPolicy(
+  draft: Draft,
+  { settings }: Published,
+  defaultWorker: string | undefined,
+): void {
+  draft.emit({
+    op: 'Policy',
+    policy: { epoch: 'initial', ...settings.scheduling, default_worker: defaultWorker },
+  });
+}
+
+/**
+ * Brings routes in line with the default branch: installs the missing pools and those of `wanted` that are sound
+ * workers, and moves or blocks installed workers whose files changed. Limits and Work are left alone.
+ * With `only`, other installed workers are left as they are too.
+ */
+export function syncRoutes(
+  draft: Draft,
+  published: Published,
+  wanted: readonly string[],
+  only?: string,
+): void {
+  const { state } = draft;
+  const { revision, settings } = published;
+  const pools = Object.entries(settings.scheduling.pools).filter(([name]) => !state.pools.has(name));
+  const workers = [...new Set(wanted)].filter(
+    (name) => !state.deployments.has(name) && !publishedWorker(published, name).problem,
+  );
+  if (state.seq > 0 && pools.length + workers.length > 0) {
+    draft.emit({ op: 'PoolInstall', config_ref: revision, pools: Object.fromEntries(pools), workers });
+  }
+  for (const worker of [...state.deployments.keys(), ...workers]) {
+    if ((only ?? worker) === worker) syncWorker(draft, worker, publishedWorker(published, worker));
+  }
+  if (only === undefined) syncConfiguration(draft, published);
+}
+
+function syncWorker(draft: Draft, worker: string, { route, source, problem }: PublishedWorker): void {
+  if (route && source && draft.state.deployments.get(worker)?.source !== source) {
+    draft.emit({ op: 'Deployment', worker, route, source });
+  }
+  const current = draft.state.deployments.get(worker)?.unavailable;
+  const unavailable: Unavailability | undefined = problem && { ...problem, detail: detailOf(problem.detail) };
+  // The backoff after a refused launch ends by itself.
+  const changed = unavailable
+    ? unavailable.detail !== current?.detail
+    : current && current.until === undefined;
+  if (changed) draft.emit({ op: 'Availability', worker, unavailable });
+}
+
+function syncConfiguration(draft: Draft, { revision, branch, settings }: Published): void {
+  const { launch_ref, issues } = settings;
+  const configuration: Configuration = { config_ref: revision, default_branch: branch, launch_ref, issues };
+  const current = draft.state.configuration;
+  if (digestOf({ ...current, config_ref: revision }) !== digestOf(configuration)) {
+    draft.emit({ op: 'Configuration', configuration });
+  } else if (current?.config_ref !== revision) {
+    draft.emitIfPublishing({ op: 'Configuration', configuration });
+  }
+}
+
+export function checkPoolInstalled(state: QueueState, pool: string): void {
+  if (state.pools.has(pool)) return;
+  throw new QueueError(
+    'work_queue_pool_not_installed',
+    `There is no pool named ${quote(pool)}.${suggestion(pool, [...state.pools.keys()])} ` +
+      `Declare it under work_queue.pools in ${SETTINGS_PATH}, and publish that to the default branch.`,
+  );
+}
+
+export function workerNotAllowed(worker: string, allowed: readonly string[]): QueueError {
+  return new QueueError(
+    'work_queue_worker_not_compiler_approved',
+    `The worker ${quote(worker)} is not among those that this workflow may use (${allowed.join(', ') || 'none'}). ` +
+      "Add it to the action's workers input, or to safe-outputs.dispatch-workflow.workflows and compile again.",
+  );
+}
+
+/** The Deployment that new Work for `worker` is admitted to. `published` explains why there is none. */
+export function deploymentForAdmission(state: QueueState, worker: string, published?: Published): Deployment {
+  const deployment = state.deployments.get(worker);
+  const { reason, detail } =
+    deployment?.unavailable ?? (published && publishedWorker(published, worker).problem) ?? {};
+  if (deployment && reason !== 'worker_missing' && reason !== 'worker_invalid') return deployment;
+  const known = [...(published?.workers ?? state.deployments).keys()].filter((name) => name !== worker);
+  throw new QueueError(
+    'work_queue_profile_not_approved',
+    `The worker ${quote(worker)} can't take Work. ${detail ?? 'It is not installed.'}${suggestion(worker, known)} ` +
+      'Publish a working, enabled worker to the default branch, and list it in the workers of the producer.',
+  );
+}

@@ -1,0 +1,142 @@
+import type { Claim, Reservation } from '@work-queue/schemas';
+import { LISTING_LAG_MS, MINUTE_MS } from '../limits.ts';
+import { claimsOf, type QueueState } from '../state/queue-state.ts';
+import { abandon } from './attempts.ts';
+import type { Draft } from './draft.ts';
+
+/** A launcher's clock may be ahead of GitHub's, so a listing has to reach this far back past a launch. */
+const CLOCK_MARGIN_MS = 5 * MINUTE_MS;
+
+/** Reasons for a Release that also show that the run will deliver nothing more. */
+export const FINISHED = 'finished';
+const RUN_ENDED = 'run_ended';
+const RUN_NEVER_STARTED = 'run_never_started';
+const RUN_MISSING = 'run_missing';
+const QUIESCENT = [FINISHED, RUN_ENDED, RUN_NEVER_STARTED, RUN_MISSING];
+
+export interface RunIdentity {
+  id: number;
+  attempt: number;
+  path: string;
+  headSha: string;
+  event: string;
+  actor: string;
+}
+
+/** A run as GitHub showed it. `attempt` is its latest, and `ended` is about that one. */
+export interface RunFact extends RunIdentity {
+  title: string;
+  ended: boolean;
+  conclusion: string | null;
+  /** False when it is known that no step began. */
+  started?: boolean;
+}
+
+/** An unfiltered listing of runs, read without a gap from `observedAtMs` back to `reachesMs`, by GitHub's clock. */
+export interface RunListing {
+  /** Absent for the listing of the whole repository. */
+  path?: string;
+  observedAtMs: number;
+  reachesMs: number;
+}
+
+export interface RunEvidence {
+  runs: Map<number, RunFact>;
+  listings: RunListing[];
+  /** Runs that GitHub answered 404 for. That alone proves nothing. */
+  notFound: Set<number>;
+}
+
+export function noRunEvidence(): RunEvidence {
+  return { runs: new Map(), listings: [], notFound: new Set() };
+}
+
+/** What tells `run` from the run that `reservation` launched, or undefined when nothing does. */
+export function runMismatch(
+  { launch, path, revision, run_id }: Reservation,
+  run: RunIdentity,
+): string | undefined {
+  if (!launch) return 'no launcher has sent this dispatch';
+  if (run_id !== undefined && run_id !== run.id) return `it belongs to run ${run_id}`;
+  if (run.event !== 'workflow_dispatch') return `this run was started by ${run.event}`;
+  if (run.path !== path) return `it is for the workflow ${path}`;
+  if (launch.branch === undefined && run.headSha !== revision) return `it is for the revision ${revision}`;
+  if (run.actor.toLowerCase() !== launch.principal.toLowerCase()) return `it was sent by ${launch.principal}`;
+  return undefined;
+}
+
+/** The Reservation's bound run or, before a binding, the first run that fits it. */
+export function runOf(reservation: Reservation, { runs }: RunEvidence): RunFact | undefined {
+  if (reservation.run_id !== undefined) return runs.get(reservation.run_id);
+  return [...runs.values()]
+    .filter((run) => run.title.includes(reservation.id) && !runMismatch(reservation, run))
+    .sort((a, b) => a.id - b.id)[0];
+}
+
+/** Whether a listing has been read far enough back to hold the Reservation's run, if that is listed at all. */
+export function reachesLaunch({ path, reachesMs }: RunListing, reservation: Reservation): boolean {
+  return (
+    (path ?? reservation.path) === reservation.path &&
+    reachesMs < (reservation.launched_at ?? 0) - CLOCK_MARGIN_MS
+  );
+}
+
+export function isPastListingLag({ launched_at = Infinity }: Reservation, now: number): boolean {
+  return now >= launched_at + LISTING_LAG_MS;
+}
+
+function isProvenAbsent(reservation: Reservation, evidence: RunEvidence): boolean {
+  if (runOf(reservation, evidence)) return false;
+  if (reservation.run_id !== undefined && !evidence.notFound.has(reservation.run_id)) return false;
+  return evidence.listings.some(
+    (listing) => reachesLaunch(listing, reservation) && isPastListingLag(reservation, listing.observedAtMs),
+  );
+}
+
+function attemptEnded(run: RunFact | undefined, attempt: number): boolean {
+  return run !== undefined && (run.attempt > attempt || (run.attempt === attempt && run.ended));
+}
+
+/** Whether the run attempt that recorded the Claim's Completion is over, so that someone else may settle it. */
+export function deliveryIsOrphaned(claim: Claim, reservation: Reservation, evidence: RunEvidence): boolean {
+  return (
+    QUIESCENT.includes(reservation.reason ?? '') ||
+    attemptEnded(runOf(reservation, evidence), claim.outcome?.run_attempt ?? Infinity) ||
+    isProvenAbsent(reservation, evidence)
+  );
+}
+
+export function pendingDeliveries(state: QueueState, reservation: Reservation): Claim[] {
+  return claimsOf(state, reservation).filter(({ delivery }) => delivery === 'pending');
+}
+
+/** Records what the evidence proves about `reservations`: which run each has, and which runs are over or lost. */
+export function reconcileRuns(
+  draft: Draft,
+  reservations: readonly Reservation[],
+  evidence: RunEvidence,
+): void {
+  for (const reservation of reservations) {
+    if (reservation.state !== 'launching' && reservation.state !== 'bound') continue;
+    const run = runOf(reservation, evidence);
+    if (run && reservation.state === 'launching') {
+      draft.emit({ op: 'Binding', dispatch: reservation.id, run_id: run.id });
+    }
+    if (run?.ended) {
+      // The evidence may be older than a re-run that has recorded a Completion since, and is delivering now.
+      const pending = pendingDeliveries(draft.state, reservation);
+      if (!pending.every((claim) => deliveryIsOrphaned(claim, reservation, evidence))) continue;
+      const how = run.started === false ? 'before any step began' : 'without settling its Claims';
+      const detail = `Run ${run.id} ended as ${run.conclusion ?? 'unknown'} ${how}.`;
+      abandon(draft, reservation, { reason: run.started === false ? RUN_NEVER_STARTED : RUN_ENDED, detail });
+    } else if (isProvenAbsent(reservation, evidence)) {
+      abandon(
+        draft,
+        reservation,
+        reservation.run_id === undefined
+          ? { reason: 'launch_lost', detail: 'GitHub lists no run for this launch 15 minutes after it.' }
+          : { reason: RUN_MISSING, detail: `GitHub no longer has run ${reservation.run_id}.` },
+      );
+    }
+  }
+}

@@ -1,0 +1,33 @@
+import type { Assignment, Reservation } from '@work-queue/schemas';
+import { digestOf } from '../digest.ts';
+import { QueueError } from '../errors.ts';
+import type { QueueState } from '../state/queue-state.ts';
+import { assignmentOf } from '../views/assignment.ts';
+import { type RunIdentity, runMismatch } from './runs.ts';
+
+/**
+ * Checks that `run` is the one that `reservation` launched and, while that holds its slot, that `assignment` is what
+ * the ledger granted. The input itself proves nothing: whoever can start a workflow can write one.
+ */
+export function checkWorkerRun(
+  state: QueueState,
+  reservation: Reservation | undefined,
+  assignment: Assignment,
+  run: RunIdentity,
+): asserts reservation is Reservation {
+  const refuse = (cause: string): QueueError =>
+    new QueueError(
+      'assignment_refused',
+      `This run may not work on dispatch ${assignment.dispatch_id}: ${cause}. Nothing was changed. ` +
+        'A worker is started by the queue; submit Work and dispatch it instead of starting the worker by hand.',
+    );
+  if (!reservation) throw refuse("the queue has no such dispatch (check the action's branch input)");
+  const mismatch = runMismatch(reservation, run);
+  if (mismatch) throw refuse(mismatch);
+  if (
+    reservation.state !== 'released' &&
+    digestOf(assignmentOf(state, reservation)) !== digestOf(assignment)
+  ) {
+    throw refuse('its assignment differs from the one in the ledger');
+  }
+}

@@ -1,0 +1,64 @@
+import type { Claim, FoldedRequest, JsonObject, Reservation, Work } from '@work-queue/schemas';
+
+/** Archived Work can be found by this many leading digits of its ID, which is what people see and type. */
+export const SHORT_ID_LENGTH = 12;
+export const ROOT_KEY = 'root';
+
+export interface ArchiveEntry {
+  keys: string[];
+  value: JsonObject;
+}
+
+/** What the archive holds under each kind of key. */
+export interface ArchivedRecords {
+  work: Work;
+  graph: Work;
+  node_key: Work;
+  phase: Work;
+  claim: Claim;
+  dispatch: Reservation;
+  request: FoldedRequest;
+}
+
+export function archiveKey(kind: keyof ArchivedRecords, name: string): string {
+  return `${kind} ${kind === 'work' ? name.slice(0, SHORT_ID_LENGTH) : name}`;
+}
+
+function workKeys({ id, task, phase }: Work): string[] {
+  const keys = [archiveKey('work', id), archiveKey('graph', task.graph_id)];
+  if (task.node_key !== ROOT_KEY) keys.push(archiveKey('node_key', task.node_key));
+  if (phase === 'failed') keys.push(archiveKey('phase', phase));
+  return keys;
+}
+
+export function archiveEntries(records: {
+  work: Work[];
+  claims: Claim[];
+  reservations: Reservation[];
+  requests: FoldedRequest[];
+}): ArchiveEntry[] {
+  const entry = (keys: string[], value: object): ArchiveEntry => ({ keys, value: value as JsonObject });
+  return [
+    ...records.work.map((work) => entry(workKeys(work), work)),
+    ...records.claims.map((claim) => entry([archiveKey('claim', claim.id)], claim)),
+    ...records.reservations.map((reservation) =>
+      entry([archiveKey('dispatch', reservation.id)], reservation),
+    ),
+    ...records.requests.map((request) =>
+      entry([archiveKey('request', request.transaction.request)], request),
+    ),
+  ];
+}
+
+/**
+ * One record for each Work among `versions`, which are newest first. Work can be archived more than once, and
+ * only the first copy need have the payload.
+ */
+export function latestVersions(versions: readonly Work[]): Map<string, Work> {
+  const latest = new Map<string, Work>();
+  for (const version of versions) {
+    const newer = latest.get(version.id);
+    latest.set(version.id, newer ? { ...newer, payload: newer.payload ?? version.payload } : version);
+  }
+  return latest;
+}

@@ -1,0 +1,76 @@
+import type { Checkpoint } from '@work-queue/schemas';
+import { newPoolState, savePoolState } from '../state/pool-state.ts';
+import {
+  deploymentOf,
+  ensure,
+  isSettled,
+  policyOf,
+  poolOf,
+  predecessorIds,
+  type QueueState,
+  workOf,
+} from '../state/queue-state.ts';
+import { holdsItsKey } from '../state/transitions.ts';
+
+function byKey<T>(records: readonly T[], keyOf: (record: T) => string): Map<string, T> {
+  return new Map(records.map((record) => [keyOf(record), record]));
+}
+
+/** The whole of `state`. It shares its records with `state`. */
+export function saveCheckpoint(state: QueueState): Checkpoint {
+  return {
+    seq: state.seq,
+    at: state.time,
+    policy: policyOf(state),
+    configuration: state.configuration,
+    credential_generation: state.credentialGeneration,
+    pauses: state.pauses,
+    deployments: [...state.deployments.values()],
+    pools: [...state.pools].map(([name, pool]) => savePoolState(name, pool)),
+    work: [...state.work.values()],
+    claims: [...state.claims.values()],
+    reservations: [...state.reservations.values()],
+    evidence: [...state.evidence.values()],
+    activity: state.activity,
+    requests: [...state.requests.values()],
+    archived: Object.fromEntries(state.archived),
+    archive: state.archive,
+    prior_git_sha: state.priorGitSha,
+  };
+}
+
+/** Throws `IllegalOperation` when the records don't fit together. */
+export function restoreCheckpoint(checkpoint: Checkpoint): QueueState {
+  const { policy } = checkpoint;
+  const state: QueueState = {
+    seq: checkpoint.seq,
+    time: checkpoint.at,
+    policy,
+    configuration: checkpoint.configuration,
+    credentialGeneration: checkpoint.credential_generation,
+    pauses: checkpoint.pauses,
+    deployments: byKey(checkpoint.deployments, ({ worker }) => worker),
+    pools: new Map(checkpoint.pools.map((saved) => [saved.name, newPoolState(policy, saved)])),
+    work: byKey(checkpoint.work, ({ id }) => id),
+    claims: byKey(checkpoint.claims, ({ id }) => id),
+    reservations: byKey(checkpoint.reservations, ({ id }) => id),
+    busyKeys: new Set(checkpoint.work.filter(holdsItsKey).flatMap(({ task }) => task.concurrency_key ?? [])),
+    evidence: byKey(checkpoint.evidence, ({ key }) => key),
+    activity: checkpoint.activity,
+    requests: byKey(checkpoint.requests, ({ transaction }) => transaction.request),
+    archived: new Map(Object.entries(checkpoint.archived)),
+    archive: checkpoint.archive,
+    priorGitSha: checkpoint.prior_git_sha,
+  };
+  for (const reservation of checkpoint.reservations) {
+    if (reservation.state !== 'released') poolOf(state, reservation.pool).held++;
+  }
+  for (const work of checkpoint.work) {
+    if (isSettled(work)) continue;
+    ensure(work.payload, 'unfinished Work needs a payload');
+    poolOf(state, work.task.pool);
+    deploymentOf(state, work.worker);
+    for (const id of predecessorIds(work)) workOf(state, id);
+  }
+  return state;
+}

@@ -1,0 +1,149 @@
+import type { Checkpoint, Claim, FoldedRequest, Reservation, Work } from '@work-queue/schemas';
+import { jsonBytes } from '../digest.ts';
+import { MINUTE_MS } from '../limits.ts';
+import { externalDependencies } from '../scheduler/eligibility.ts';
+import { claimsOf, evidenceKey, isSettled, predecessorIds, type QueueState } from '../state/queue-state.ts';
+import { addLabels, claimLabels, reservationLabels, workLabels } from '../state/tally.ts';
+import { type ArchiveEntry, archiveEntries } from './archive-records.ts';
+import { saveCheckpoint } from './checkpoint.ts';
+import type { Ledger } from './ledger-text.ts';
+
+const MAX_TAIL_TRANSACTIONS = 200;
+/** Packed runs and bulk cancellations settle much Work in few transactions. */
+const MAX_UNARCHIVED_SETTLED_WORK = 1024;
+/** The most recently settled Work stays in view. It is also the sample for wait and run times. */
+export const RECENT_SETTLED_WORK = 128;
+const RECENT_PAYLOAD_BYTES = 128 * 1024;
+/** Three times a writer's deadline. A writer that is overtaken by more than this looks in the archive. */
+const RECENT_REQUEST_MS = 15 * MINUTE_MS;
+const RECENT_REQUEST_BYTES = 128 * 1024;
+
+export interface Fold {
+  /** Its `archive` is still the old one, to which `entries` have to be added. */
+  checkpoint: Checkpoint;
+  entries: ArchiveEntry[];
+}
+
+export function isDueForFold({ state, checkpointSeq }: Ledger): boolean {
+  if (state.seq - checkpointSeq >= MAX_TAIL_TRANSACTIONS) return true;
+  let settled = 0;
+  for (const work of state.work.values()) if (work.payload && isSettled(work)) settled++;
+  if (settled < MAX_UNARCHIVED_SETTLED_WORK) return false;
+  return settled - heldBySlots(state).size >= MAX_UNARCHIVED_SETTLED_WORK;
+}
+
+/**
+ * Divides the state into what stays live and what moves to the archive. `ledgerBlob` names the file that is being
+ * replaced, from which a past grant can be replayed. `state` is not changed.
+ */
+export function fold(state: QueueState, ledgerBlob: string | undefined): Fold {
+  const { kept: work, moved: movedWork, gone } = divideWork(state);
+
+  const claimIds = new Set(work.flatMap(({ claims }) => claims));
+  const slots = [...state.reservations.values()].filter((reservation) => reservation.state !== 'released');
+  for (const id of slots.flatMap(({ claims }) => claims)) claimIds.add(id);
+  const [claims, movedClaims] = partition<Claim>(state.claims, ({ id }) => claimIds.has(id));
+  const dispatchIds = new Set(claims.map(({ dispatch }) => dispatch));
+  const [reservations, movedReservations] = partition<Reservation>(state.reservations, ({ id }) =>
+    dispatchIds.has(id),
+  );
+
+  const archived = new Map(state.archived);
+  addLabels(archived, gone.flatMap(workLabels));
+  addLabels(archived, movedClaims.flatMap(claimLabels));
+  addLabels(archived, movedReservations.flatMap(reservationLabels));
+
+  const requests = [...state.requests.values()];
+  const folded = new Map(
+    requests.filter(({ ledger }) => !ledger).map((one) => [one, foldRequest(one, ledgerBlob)]),
+  );
+  const watched = new Set(
+    work.flatMap((one) => (isSettled(one) ? [] : externalDependencies(one).map(evidenceKey))),
+  );
+  return {
+    checkpoint: {
+      ...saveCheckpoint(state),
+      work,
+      claims,
+      reservations,
+      evidence: [...state.evidence.values()].filter(({ key }) => watched.has(key)),
+      requests: recentRequests(
+        requests.map((one) => folded.get(one) ?? one),
+        state.time,
+      ),
+      archived: Object.fromEntries(archived),
+    },
+    entries: archiveEntries({
+      work: movedWork,
+      claims: movedClaims,
+      reservations: movedReservations,
+      requests: [...folded.values()],
+    }),
+  };
+}
+
+/** The Work of runs that still hold a slot. Such a run compares its assignment with the ledger. */
+function heldBySlots(state: QueueState): Set<string> {
+  const slots = [...state.reservations.values()].filter((reservation) => reservation.state !== 'released');
+  return new Set(slots.flatMap((reservation) => claimsOf(state, reservation).map(({ work }) => work)));
+}
+
+/** `moved` is written to the archive. Of that, `gone` leaves the live state, and the rest stays without a payload. */
+function divideWork(state: QueueState): { kept: Work[]; moved: Work[]; gone: Work[] } {
+  const all = [...state.work.values()];
+  const whole = heldBySlots(state);
+  const named = new Set(all.flatMap((work) => (isSettled(work) ? [] : predecessorIds(work))));
+  let bytes = 0;
+  for (const work of latestSettled(state)) {
+    named.add(work.id);
+    bytes += jsonBytes(work.payload ?? null);
+    if (bytes <= RECENT_PAYLOAD_BYTES) whole.add(work.id);
+  }
+
+  const division = { kept: [] as Work[], moved: [] as Work[], gone: [] as Work[] };
+  for (const work of all) {
+    if (!isSettled(work) || whole.has(work.id)) {
+      division.kept.push(work);
+    } else if (named.has(work.id)) {
+      division.kept.push({ ...work, payload: undefined });
+      if (work.payload) division.moved.push(work);
+    } else {
+      division.moved.push(work);
+      division.gone.push(work);
+    }
+  }
+  return division;
+}
+
+/** The most recently settled Work, newest first. A fold keeps all of it live. */
+export function latestSettled(state: QueueState): Work[] {
+  return [...state.work.values()]
+    .filter(isSettled)
+    .sort((a, b) => (a.settled_at ?? 0) - (b.settled_at ?? 0))
+    .slice(-RECENT_SETTLED_WORK)
+    .reverse();
+}
+
+function foldRequest({ transaction }: FoldedRequest, ledger: string | undefined): FoldedRequest {
+  const ops = transaction.ops.map((operation) => {
+    if (operation.op === 'Work') return { ...operation, payload: undefined };
+    return operation.op === 'Recall'
+      ? { ...operation, work: { ...operation.work, payload: undefined } }
+      : operation;
+  });
+  return { transaction: { ...transaction, ops }, ledger };
+}
+
+function recentRequests(requests: readonly FoldedRequest[], now: number): FoldedRequest[] {
+  let bytes = 0;
+  const tooOld = requests.findLastIndex((request) => {
+    bytes += jsonBytes(request);
+    return bytes > RECENT_REQUEST_BYTES || request.transaction.at < now - RECENT_REQUEST_MS;
+  });
+  return requests.slice(tooOld + 1);
+}
+
+function partition<T>(records: ReadonlyMap<string, T>, stays: (record: T) => boolean): [T[], T[]] {
+  const all = [...records.values()];
+  return [all.filter(stays), all.filter((record) => !stays(record))];
+}

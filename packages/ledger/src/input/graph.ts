@@ -1,0 +1,110 @@
+import {
+  type Edge,
+  type GraphFile,
+  type JsonObject,
+  type SubmissionNode,
+  type Task,
+  validateGraphFile,
+} from '@work-queue/schemas';
+import { digestOf } from '../digest.ts';
+import { inContext, QueueError } from '../errors.ts';
+import { ROOT_KEY } from '../format/archive-records.ts';
+import { MAX_NODES_PER_SUBMISSION, MAX_PAYLOAD_BYTES } from '../limits.ts';
+import { count, quote } from '../text.ts';
+import { checkJsonLimits } from './json-limits.ts';
+import { DEFAULT_POOL } from './settings.ts';
+import { validated } from './validated.ts';
+
+const DEFAULT_PRIORITY = 3;
+
+/** A node with its identity and its defaults. */
+export interface IdentifiedNode {
+  id: string;
+  task: Task;
+  payload: JsonObject;
+  executionRef: string | undefined;
+  /** How messages refer to it. */
+  label: string;
+}
+
+/** Takes `{graph_id?, nodes}` or the bare list of nodes. Throws `invalid_work`. */
+export function readGraph(value: unknown, source: string): GraphFile {
+  const graph = Array.isArray(value) ? { nodes: value } : value;
+  const nodes = (graph as { nodes?: unknown } | null)?.nodes;
+  if (Array.isArray(nodes) && nodes.length > MAX_NODES_PER_SUBMISSION) {
+    throw new QueueError(
+      'invalid_work',
+      `${source} has ${count(nodes.length, 'node')}, and one submission takes at most ` +
+        `${count(MAX_NODES_PER_SUBMISSION, 'node')}. Submit them in parts.`,
+    );
+  }
+  return validated(validateGraphFile, graph, 'invalid_work', source);
+}
+
+export function workIdOf(graphId: string, nodeKey: string): string {
+  return digestOf([graphId, nodeKey]);
+}
+
+function namesANodeKey({ node_key, depends_on }: SubmissionNode): boolean {
+  return node_key !== undefined || (depends_on?.some((edge) => 'node_key' in edge) ?? false);
+}
+
+/**
+ * Gives each node its Work ID. Without a `graph_id`, nodes that have or refer to a `node_key` share a graph named by
+ * their content, and any other node is a graph of its own.
+ *
+ * `occasion` tells one submission from a later one. It is part of the default identity of a node with a `dedup_key`,
+ * which asks to be admitted again once its predecessor has settled.
+ */
+export function identifyNodes(
+  graph: GraphFile,
+  { defaultWorker, occasion }: { defaultWorker: () => string; occasion: string },
+): IdentifiedNode[] {
+  const nodes = graph.nodes.map((node, index) => {
+    const { graph_id = graph.graph_id, node_key = ROOT_KEY, worker_profile, ...given } = node;
+    const label = node.node_key === undefined ? `node ${index + 1}` : `node ${quote(node_key)}`;
+    inContext(label, () => checkJsonLimits(node.payload, 'payload', MAX_PAYLOAD_BYTES));
+    const filled = {
+      pool: DEFAULT_POOL,
+      priority: DEFAULT_PRIORITY,
+      fairness_key: '',
+      ...given,
+      worker: worker_profile ?? defaultWorker(),
+    };
+    if (filled.depends_on?.length === 0) delete filled.depends_on;
+    const content = digestOf(filled, 32);
+    const identity = node.dedup_key === undefined ? content : digestOf([content, occasion], 32);
+    return { graph_id, node_key, filled, content, identity, label, isShared: namesANodeKey(node) };
+  });
+
+  const sharing = nodes.filter(({ graph_id, isShared }) => graph_id === undefined && isShared);
+  const sharedGraph = digestOf(sharing.map(({ node_key, identity }) => `${identity} ${node_key}`).sort(), 32);
+  return nodes.map(({ graph_id: named, node_key, filled, content, identity, label, isShared }) => {
+    const graph_id = named ?? (isShared ? sharedGraph : identity);
+    const { payload, execution_ref, depends_on, ...rest } = filled;
+    const edges = depends_on && inContext(label, () => resolveEdges(graph_id, depends_on));
+    return {
+      id: workIdOf(graph_id, node_key),
+      task: { graph_id, node_key, content, ...rest, ...(edges && { depends_on: edges }) },
+      payload,
+      executionRef: execution_ref,
+      label,
+    };
+  });
+}
+
+function resolveEdges(graphId: string, dependencies: NonNullable<SubmissionNode['depends_on']>): Edge[] {
+  return dependencies.map((dependency, index): Edge => {
+    if (dependency.kind !== 'work') return dependency;
+    const { node_key, work_id, on } = dependency;
+    const id =
+      node_key === undefined ? work_id : work_id === undefined ? workIdOf(graphId, node_key) : undefined;
+    if (id === undefined) {
+      throw new QueueError(
+        'invalid_work',
+        `depends_on[${index}] must have either node_key or work_id. Give one.`,
+      );
+    }
+    return { kind: 'work', work_id: id, ...(on === 'settled' && { on }) };
+  });
+}

@@ -1,0 +1,117 @@
+import type { Edge, Work } from '@work-queue/schemas';
+import {
+  deploymentOf,
+  evidenceKey,
+  type ExternalDependency,
+  isSettled,
+  type QueueState,
+  workOf,
+} from '../state/queue-state.ts';
+
+export const WORK_STATES = [
+  'waiting',
+  'available',
+  'claimed',
+  'verifying',
+  'done',
+  'failed',
+  'cancelled',
+] as const;
+export type WorkState = (typeof WORK_STATES)[number];
+export const EXPIRED = 'work_expired';
+
+/** Why queued Work is not eligible. */
+export type Hold =
+  | { reason: 'dependency_failed' | 'dependency_wait'; predecessor: Work }
+  | { reason: 'external_wait'; dependency: ExternalDependency }
+  | { reason: 'worker_unavailable'; until?: number }
+  | { reason: 'worker_incompatible' | 'key_busy' }
+  | { reason: 'not_before' | 'backoff'; until: number };
+
+export interface WorkStatus {
+  state: WorkState;
+  /** Why it waits, failed or was cancelled. */
+  reason?: string;
+  hold?: Hold;
+}
+
+/** Unclaimed Work at or past its deadline. The ledger says so only from the next transaction on. */
+export function isExpired({ phase, task }: Work, now: number): boolean {
+  return phase === 'queued' && task.expires_at !== undefined && task.expires_at <= now;
+}
+
+export function statusOf(state: QueueState, work: Work, now: number): WorkStatus {
+  const time = Math.max(now, state.time);
+  if (isExpired(work, time)) return { state: 'cancelled', reason: EXPIRED };
+  if (work.phase !== 'queued') return { state: work.phase, reason: work.reason };
+  const hold = holdOf(state, work, time);
+  return hold ? { state: 'waiting', reason: hold.reason, hold } : { state: 'available' };
+}
+
+/** The hold on queued Work at `now`. Those that need a person come before those that end by themselves. */
+export function holdOf(state: QueueState, work: Work, now: number): Hold | undefined {
+  const edges = work.task.depends_on ?? [];
+  const onPredecessor = predecessorHold(state, edges, now);
+  if (onPredecessor?.reason === 'dependency_failed') return onPredecessor;
+  return (
+    workerHold(state, work, now) ?? onPredecessor ?? ownHold(state, work, now) ?? externalHold(state, edges)
+  );
+}
+
+function predecessorHold(state: QueueState, edges: readonly Edge[], now: number): Hold | undefined {
+  let hold: Hold | undefined;
+  for (const edge of edges) {
+    if (edge.kind !== 'work') continue;
+    const predecessor = workOf(state, edge.work_id);
+    if (predecessor.phase === 'done') continue;
+    if (!isSettled(predecessor) && !isExpired(predecessor, now))
+      hold ??= { reason: 'dependency_wait', predecessor };
+    else if (edge.on !== 'settled') return { reason: 'dependency_failed', predecessor };
+  }
+  return hold;
+}
+
+function workerHold(state: QueueState, work: Work, now: number): Hold | undefined {
+  const { unavailable, route } = deploymentOf(state, work.worker);
+  if (unavailable && (unavailable.until ?? Infinity) > now) {
+    return { reason: 'worker_unavailable', until: unavailable.until };
+  }
+  return work.task.pin || route.contract.digest === work.contract
+    ? undefined
+    : { reason: 'worker_incompatible' };
+}
+
+function ownHold(state: QueueState, { task, retry_at }: Work, now: number): Hold | undefined {
+  if (task.not_before !== undefined && task.not_before > now)
+    return { reason: 'not_before', until: task.not_before };
+  if (retry_at !== undefined && retry_at > now) return { reason: 'backoff', until: retry_at };
+  const busy = task.concurrency_key !== undefined && state.busyKeys.has(task.concurrency_key);
+  return busy ? { reason: 'key_busy' } : undefined;
+}
+
+/** Comes last, so that `external_wait` means that GitHub is all that the Work still waits for. */
+function externalHold(state: QueueState, edges: readonly Edge[]): Hold | undefined {
+  for (const dependency of edges) {
+    if (dependency.kind !== 'work' && !state.evidence.get(evidenceKey(dependency))?.holds) {
+      return { reason: 'external_wait', dependency };
+    }
+  }
+  return undefined;
+}
+
+export function externalDependencies({ task }: Work): ExternalDependency[] {
+  return task.depends_on?.filter((edge) => edge.kind !== 'work') ?? [];
+}
+
+/** The earliest time after `now`, and up to `horizon`, at which time alone makes Work in `pool` eligible. */
+export function nextDueAt(state: QueueState, pool: string, now: number, horizon: number): number | undefined {
+  let earliest: number | undefined;
+  for (const work of state.work.values()) {
+    if (work.phase !== 'queued' || work.task.pool !== pool) continue;
+    const back = deploymentOf(state, work.worker).unavailable?.until;
+    const due = Math.max(work.retry_at ?? 0, work.task.not_before ?? 0, back ?? 0);
+    if (due <= now || due > (earliest ?? horizon)) continue;
+    if (!isExpired(work, due) && !holdOf(state, work, due)) earliest = due;
+  }
+  return earliest;
+}

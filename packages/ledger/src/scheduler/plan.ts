@@ -1,0 +1,143 @@
+import type { Route, StopReason, Work } from '@work-queue/schemas';
+import { jsonBytes } from '../digest.ts';
+import { HOUR_MS, MAX_ASSIGNMENT_BYTES } from '../limits.ts';
+import {
+  deploymentOf,
+  evidenceKey,
+  ownValue,
+  pauseOf,
+  poolOf,
+  poolPolicyOf,
+  type QueueState,
+} from '../state/queue-state.ts';
+import { addLabels } from '../state/tally.ts';
+import { assignedClaim } from '../views/assignment.ts';
+import { externalDependencies, holdOf, isExpired } from './eligibility.ts';
+import { fairOrder, type Turn } from './fair-order.ts';
+
+export interface GrantRequest {
+  pool: string;
+  maxClaims?: number;
+  maxDispatches?: number;
+  /** The workers that the caller may launch; any, when absent. */
+  workers?: readonly string[];
+  /** The keys of the external evidence that was just read. When absent, as in a prediction, all evidence counts. */
+  freshEvidence?: ReadonlySet<string>;
+}
+
+export interface PlannedRun {
+  worker: string;
+  pin: Route | undefined;
+  claims: number;
+  bytes: number;
+}
+
+export interface Plan {
+  /** In grant order. Turns that share a `run` are packed into it. */
+  grants: (Turn & { run: PlannedRun })[];
+  reason: StopReason;
+  /** The worker of the next winner, when the request stopped because its caller may not launch that worker. */
+  unapprovedWorker?: string;
+}
+
+/** The fields of an assignment other than its Claims take less than this. */
+const ASSIGNMENT_ENVELOPE_BYTES = 200;
+
+/** The fair prefix: winners are granted in order until one doesn't fit. It never skips ahead, and changes nothing. */
+export function planGrants(state: QueueState, request: GrantRequest, time: number): Plan {
+  const now = Math.max(time, state.time);
+  const { pool, maxClaims = Infinity, maxDispatches = Infinity } = request;
+  if (!state.pools.has(pool)) return { grants: [], reason: 'no_work' };
+  if (pauseOf(state, 'grants', pool)) return { grants: [], reason: 'grants_paused' };
+
+  const room = roomIn(state, pool, now);
+  const queued = [...state.work.values()].filter(
+    (work) => work.phase === 'queued' && work.task.pool === pool && !isExpired(work, now),
+  );
+  const isFresh = (work: Work): boolean =>
+    externalDependencies(work).every(
+      (dependency) => request.freshEvidence?.has(evidenceKey(dependency)) ?? true,
+    );
+  const eligible = queued.filter((work) => !holdOf(state, work, now) && isFresh(work));
+  const roomOf = (key: string): number => Math.min(room.byAccount(key), room.byKeyRate(key));
+  const withRoom = eligible.filter(({ task }) => roomOf(task.fairness_key) > 0);
+
+  const grants: Plan['grants'] = [];
+  const stop = (reason: StopReason): Plan => ({ grants, reason });
+  const openRuns = new Map<string, PlannedRun>();
+  let runs = 0;
+  for (const turn of fairOrder(state, pool, withRoom, roomOf)) {
+    const { worker, task } = turn.work;
+    if (grants.length >= maxClaims) return stop('claim_budget_reached');
+    if (grants.length >= room.claims) return stop('rate_limited');
+
+    const { max_claims } = (task.pin ?? deploymentOf(state, worker).route).contract;
+    // One Claim always fits an assignment, so only packing needs its size.
+    const bytes = max_claims > 1 ? jsonBytes(assignedClaim(turn.work, 'x'.repeat(16), max_claims)) + 1 : 0;
+    const route = `${worker} ${task.pin?.revision ?? ''}`;
+    let run = openRuns.get(route);
+    if (!run || run.claims === max_claims || run.bytes + bytes > MAX_ASSIGNMENT_BYTES) {
+      if (runs >= room.slots) return stop('capacity_blocked');
+      if (runs >= maxDispatches) return stop('dispatch_budget_blocked');
+      if (runs >= room.launches) return stop('rate_limited');
+      if (request.workers?.includes(worker) === false) {
+        return { ...stop('dispatch_budget_blocked'), unapprovedWorker: worker };
+      }
+      run = { worker, pin: task.pin, claims: 0, bytes: ASSIGNMENT_ENVELOPE_BYTES };
+      openRuns.set(route, run);
+      runs++;
+    }
+    run.claims++;
+    run.bytes += bytes;
+    grants.push({ ...turn, run });
+  }
+
+  if (grants.length === queued.length) return stop('no_work');
+  const granted = new Map<string, number>();
+  addLabels(
+    granted,
+    grants.map(({ work }) => work.task.fairness_key),
+  );
+  const wanted = new Map<string, number>();
+  addLabels(
+    wanted,
+    eligible.map(({ task }) => task.fairness_key),
+  );
+  for (const [key, amount] of wanted) {
+    const given = granted.get(key) ?? 0;
+    if (amount > given && given >= room.byAccount(key)) return stop('capacity_blocked');
+    if (amount > given && given >= room.byKeyRate(key)) return stop('rate_limited');
+  }
+  return stop('no_eligible_work');
+}
+
+interface Room {
+  slots: number;
+  launches: number;
+  claims: number;
+  byAccount(fairnessKey: string): number;
+  byKeyRate(fairnessKey: string): number;
+}
+
+/** How much more each of the pool's limits allows at `now`. */
+function roomIn(state: QueueState, name: string, now: number): Room {
+  const policy = poolPolicyOf(state, name);
+  const pool = poolOf(state, name);
+  const isRecent = (at: number): boolean => at > now - HOUR_MS;
+
+  const recentKeys = pool.grants.filter(({ at }) => isRecent(at)).map(({ key }) => key);
+  const recent = new Map<string, number>();
+  addLabels(recent, recentKeys);
+  const open = new Map<string, number>();
+  for (const { phase, task } of state.work.values()) {
+    if (phase === 'claimed' && task.pool === name) addLabels(open, [task.fairness_key]);
+  }
+
+  return {
+    slots: policy.concurrency - pool.held,
+    launches: policy.drain ? policy.launches_per_hour - pool.launches.filter(isRecent).length : Infinity,
+    claims: (policy.claims_per_hour ?? Infinity) - recentKeys.length,
+    byAccount: (key) => (policy.per_account_limit ?? Infinity) - (open.get(key) ?? 0),
+    byKeyRate: (key) => (ownValue(policy.claims_per_hour_by_key, key) ?? Infinity) - (recent.get(key) ?? 0),
+  };
+}

@@ -1,0 +1,81 @@
+import type { EligibilityChange, SavedClock } from '@work-queue/schemas';
+import TinyQueue from 'tinyqueue';
+
+export type StrideOf = (key: string) => bigint;
+
+interface Runner {
+  readonly key: string;
+  readonly bytes: Buffer;
+  readonly pass: bigint;
+}
+
+function byPassThenBytes(a: Runner, b: Runner): number {
+  return a.pass === b.pass ? Buffer.compare(a.bytes, b.bytes) : a.pass < b.pass ? -1 : 1;
+}
+
+/** A key's stride is the least common multiple of the level's weights divided by its weight, 1 by default. */
+export function stridesFor(weights: ReadonlyMap<string, number>): StrideOf {
+  const gcd = (a: bigint, b: bigint): bigint => (b === 0n ? a : gcd(b, a % b));
+  const multiple = [...weights.values()].map(BigInt).reduce((a, b) => (a * b) / gcd(a, b), 1n);
+  return (key) => multiple / BigInt(weights.get(key) ?? 1);
+}
+
+/**
+ * One level of stride scheduling, in exact integers.
+ *
+ * Only eligible keys have a pass. A key's pass never exceeds `virtualTime + stride` and the virtual time never
+ * goes back, so `max(pass, virtualTime + stride)` for a key that returns is always the second term.
+ */
+export class StrideClock {
+  private virtualTime = 0n;
+  private readonly runners = new Map<string, Runner>();
+  /** May also hold runners that have since left or moved on. Those are dropped when they reach the top. */
+  private readonly heap = new TinyQueue<Runner>([], byPassThenBytes);
+
+  constructor(
+    private readonly strideOf: StrideOf,
+    saved: SavedClock = [],
+  ) {
+    for (const { key, lead } of saved) this.place(key, BigInt(lead));
+  }
+
+  save(): SavedClock {
+    return [...this.runners.values()]
+      .sort(byPassThenBytes)
+      .map(({ key, pass }) => ({ key, lead: String(pass - this.virtualTime) }));
+  }
+
+  clone(): StrideClock {
+    return new StrideClock(this.strideOf, this.save());
+  }
+
+  /** The change that would make `eligible` this level's keys. */
+  changeTo(eligible: ReadonlySet<string>): Required<EligibilityChange> {
+    return {
+      join: [...eligible].filter((key) => !this.runners.has(key)),
+      leave: [...this.runners.keys()].filter((key) => !eligible.has(key)),
+    };
+  }
+
+  change({ join = [], leave = [] }: EligibilityChange = {}): void {
+    for (const key of leave) this.runners.delete(key);
+    for (const key of join) this.place(key, this.virtualTime + this.strideOf(key));
+  }
+
+  /** Charges one grant to the key with the least pass, and returns that key. */
+  advance(): string | undefined {
+    for (let runner = this.heap.pop(); runner; runner = this.heap.pop()) {
+      if (this.runners.get(runner.key) !== runner) continue;
+      this.virtualTime = runner.pass;
+      this.place(runner.key, runner.pass + this.strideOf(runner.key), runner.bytes);
+      return runner.key;
+    }
+    return undefined;
+  }
+
+  private place(key: string, pass: bigint, bytes: Buffer = Buffer.from(key)): void {
+    const runner = { key, bytes, pass };
+    this.runners.set(key, runner);
+    this.heap.push(runner);
+  }
+}

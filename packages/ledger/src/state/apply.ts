@@ -1,0 +1,45 @@
+import type { Operation, Transaction } from '@work-queue/schemas';
+import { claimRules } from './claim-rules.ts';
+import { findCycle } from './graph.ts';
+import { policyRules } from './policy-rules.ts';
+import { ensure, predecessorIds, type QueueState, reservationOf, workOf } from './queue-state.ts';
+import { reservationRules } from './reservation-rules.ts';
+import type { Rules, Stamp } from './transitions.ts';
+import { workRules } from './work-rules.ts';
+
+const rules: Rules<Operation['op']> = { ...policyRules, ...workRules, ...reservationRules, ...claimRules };
+
+/** Checks one operation against `state` and applies it. Throws `IllegalOperation`, and then `state` is spoilt. */
+export function applyOperation(state: QueueState, operation: Operation, stamp: Stamp): void {
+  ensure(state.policy ?? operation.op === 'Policy', 'a ledger must start with a Policy');
+  const rule = rules[operation.op] as (state: QueueState, operation: Operation, stamp: Stamp) => void;
+  rule(state, operation, stamp);
+}
+
+/** Checks what only holds for a whole transaction, whose operations have been applied, and records it. */
+export function closeTransaction(state: QueueState, transaction: Transaction): void {
+  ensure(transaction.seq === state.seq + 1, `transaction ${state.seq + 1} should come next`);
+  ensure(transaction.at >= state.time, 'time must not go back');
+  ensure(!state.requests.has(transaction.request), 'this request ID was used before');
+
+  const predecessors = new Map<string, string[]>();
+  for (const operation of transaction.ops) {
+    if (operation.op === 'Work') {
+      ensure(operation.payload, 'Work needs a payload');
+      if (operation.task.depends_on) predecessors.set(operation.id, predecessorIds(operation));
+    } else if (operation.op === 'Reservation') {
+      ensure(reservationOf(state, operation.id).claims.length > 0, 'a Reservation needs a Claim');
+    }
+  }
+  for (const ids of predecessors.values()) for (const id of ids) workOf(state, id);
+  ensure(!findCycle(predecessors), 'the dependencies form a cycle');
+
+  state.seq = transaction.seq;
+  state.time = transaction.at;
+  state.requests.set(transaction.request, { transaction });
+}
+
+export function applyTransaction(state: QueueState, transaction: Transaction): void {
+  for (const operation of transaction.ops) applyOperation(state, operation, transaction);
+  closeTransaction(state, transaction);
+}

@@ -1,0 +1,131 @@
+import type { Claim, ClaimOp, Work } from '@work-queue/schemas';
+import { HOUR_MS } from '../limits.ts';
+import { holdOf, isExpired } from '../scheduler/eligibility.ts';
+import {
+  claimOf,
+  ensure,
+  existing,
+  policyOf,
+  poolOf,
+  poolPolicyOf,
+  type QueueState,
+  reservationOf,
+  workOf,
+} from './queue-state.ts';
+import { countActivity, moveWork, remember, type Rules, type Stamp, startOver } from './transitions.ts';
+
+function changing(
+  state: QueueState,
+  id: string,
+  from: 'open' | 'pending',
+  { request }: Stamp,
+): [Claim, Work] {
+  const claim = claimOf(state, id);
+  if (from === 'open') ensure(claim.state === 'open', `Claim ${id} is ${claim.state}, not open`);
+  else ensure(claim.delivery === 'pending', `Claim ${id} has no Completion that awaits delivery`);
+  remember(claim.requests, request);
+  return [claim, workOf(state, claim.work)];
+}
+
+function chargeClocks(state: QueueState, work: Work, { classes, keys }: ClaimOp, at: number): void {
+  const pool = poolOf(state, work.task.pool);
+  const key = work.task.fairness_key;
+  if (policyOf(state).mode === 'weighted-priority') {
+    pool.classes.change(classes);
+    ensure(pool.classes.advance() === String(work.priority), "it is another priority class's turn");
+  }
+  const clock = existing(pool.keys, work.priority, 'priority');
+  clock.change(keys);
+  ensure(clock.advance() === key, "it is another fairness key's turn");
+
+  const { claims_per_hour, claims_per_hour_by_key } = poolPolicyOf(state, work.task.pool);
+  if (claims_per_hour === undefined && !Object.hasOwn(claims_per_hour_by_key ?? {}, key)) return;
+  while ((pool.grants[0]?.at ?? at) <= at - HOUR_MS) pool.grants.shift();
+  pool.grants.push({ at, key });
+}
+
+/** The operations in the life of one attempt. */
+export const claimRules: Rules<
+  'Claim' | 'ClaimCancel' | 'Completion' | 'DeliveryWait' | 'Result' | 'DeliveryFailure'
+> = {
+  Claim(state, operation, { at, request }) {
+    const { id, dispatch } = operation;
+    const work = workOf(state, operation.work);
+    const reservation = reservationOf(state, dispatch);
+    ensure(!state.claims.has(id), 'this Claim was granted before');
+    ensure(
+      work.phase === 'queued' && !isExpired(work, at) && !holdOf(state, work, at),
+      'the Work is not available',
+    );
+    ensure(reservation.requests[0] === request, 'a Claim must be granted with its Reservation');
+    ensure(
+      reservation.pool === work.task.pool && reservation.worker === work.worker,
+      'the Reservation is for another pool or worker',
+    );
+    ensure(
+      reservation.claims.push(id) <= (reservation.contract?.max_claims ?? 0),
+      'the run has too many Claims',
+    );
+    chargeClocks(state, work, operation, at);
+    state.claims.set(id, {
+      id,
+      work: work.id,
+      dispatch,
+      attempt: work.failures + 1,
+      granted_at: at,
+      waited_ms: at - Math.max(work.queued_at, work.retry_at ?? 0, work.task.not_before ?? 0),
+      state: 'open',
+      requests: [request],
+    });
+    remember(work.claims, id);
+    moveWork(state, work, 'claimed', at);
+    countActivity(state, 'claimed', at);
+  },
+
+  ClaimCancel(state, { claim: id, next, reason, detail, retry_at }, stamp) {
+    const [claim, work] = changing(state, id, 'open', stamp);
+    Object.assign(claim, { state: 'cancelled', ended_at: stamp.at, reason, detail });
+    if (next === 'retry' || next === 'fail') work.failures++;
+    if (next === 'snooze') work.snoozes++;
+    if (next === 'fail') return moveWork(state, work, 'failed', stamp.at, reason);
+    const { max_attempts } = poolPolicyOf(state, work.task.pool).retry;
+    ensure(next !== 'retry' || work.failures < max_attempts, 'the Work has no attempts left');
+    moveWork(state, work, 'queued', stamp.at);
+    work.retry_at = retry_at;
+  },
+
+  Completion(state, { claim: id, outcome }, stamp) {
+    const [claim, work] = changing(state, id, 'open', stamp);
+    ensure(reservationOf(state, claim.dispatch).state === 'bound', 'only a bound run can complete a Claim');
+    Object.assign(claim, { state: 'completed', ended_at: stamp.at, outcome, delivery: 'pending' });
+    claim.nonce = stamp.nonce;
+    moveWork(state, work, 'verifying', stamp.at);
+  },
+
+  DeliveryWait(state, { claim: id, detail }, stamp) {
+    const [claim] = changing(state, id, 'pending', stamp);
+    claim.detail = detail;
+  },
+
+  Result(state, { claim: id, resources, repeat_at }, stamp) {
+    const [claim, work] = changing(state, id, 'pending', stamp);
+    ensure(claim.outcome, 'a Result needs a Completion');
+    const { result, follow_ups, effects, ...outcome } = claim.outcome;
+    Object.assign(claim, { delivery: 'verified', detail: undefined, outcome });
+    claim.dispositions = effects?.map(() => 'delivered');
+    work.result = { value: result, resources };
+    work.rounds++;
+    poolOf(state, work.task.pool).barrenRuns = [];
+    countActivity(state, 'done', stamp.at);
+    if (!outcome.keep_open) return moveWork(state, work, 'done', stamp.at);
+    startOver(state, work, stamp.at);
+    work.retry_at = repeat_at;
+  },
+
+  DeliveryFailure(state, { claim: id, reason, detail, dispositions }, stamp) {
+    const [claim, work] = changing(state, id, 'pending', stamp);
+    ensure(dispositions.length === claim.outcome?.effects?.length, 'each effect needs one disposition');
+    Object.assign(claim, { delivery: 'failed', reason, detail, dispositions });
+    moveWork(state, work, 'failed', stamp.at, reason);
+  },
+};

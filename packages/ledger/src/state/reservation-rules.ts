@@ -1,0 +1,106 @@
+import type { Launch, Reservation } from '@work-queue/schemas';
+import { HOUR_MS } from '../limits.ts';
+import {
+  claimsOf,
+  deploymentOf,
+  ensure,
+  pauseOf,
+  poolOf,
+  poolPolicyOf,
+  type QueueState,
+  reservationOf,
+} from './queue-state.ts';
+import { remember, type Rules, type Stamp } from './transitions.ts';
+
+/** How many runs in a row may end without a Result before a draining pool pauses. */
+export const MAX_BARREN_RUNS = 10;
+
+function changing(
+  state: QueueState,
+  id: string,
+  from: Reservation['state'][],
+  { request }: Stamp,
+): Reservation {
+  const reservation = reservationOf(state, id);
+  ensure(
+    from.includes(reservation.state),
+    `Reservation ${id} is ${reservation.state}, not ${from.join(' or ')}`,
+  );
+  remember(reservation.requests, request);
+  return reservation;
+}
+
+function beginLaunch(
+  state: QueueState,
+  reservation: Reservation,
+  launch: Launch,
+  { at, nonce }: Stamp,
+): void {
+  Object.assign(reservation, { state: 'launching', launch, launched_at: at, nonce, reason: undefined });
+  if (!poolPolicyOf(state, reservation.pool).drain) return;
+  const { launches } = poolOf(state, reservation.pool);
+  while ((launches[0] ?? at) <= at - HOUR_MS) launches.shift();
+  launches.push(at);
+}
+
+/** The operations that take, launch, bind and free a slot. */
+export const reservationRules: Rules<'Reservation' | 'Launch' | 'HandBack' | 'Binding' | 'Release'> = {
+  Reservation(state, { id, pool, worker, pin, launch }, stamp) {
+    ensure(!state.reservations.has(id), 'this Reservation was made before');
+    ensure(!pauseOf(state, 'grants', pool), 'grants are paused');
+    ensure(poolOf(state, pool).held++ < poolPolicyOf(state, pool).concurrency, 'the pool has no free slot');
+    const { revision, contract } = pin ?? deploymentOf(state, worker).route;
+    const reservation: Reservation = {
+      id,
+      pool,
+      worker,
+      path: contract.path,
+      revision,
+      contract,
+      pinned: pin && true,
+      claims: [],
+      state: 'reserved',
+      reserved_at: stamp.at,
+      requests: [stamp.request],
+    };
+    state.reservations.set(id, reservation);
+    if (launch) beginLaunch(state, reservation, launch, stamp);
+  },
+
+  Launch(state, { dispatch, launch }, stamp) {
+    beginLaunch(state, changing(state, dispatch, ['reserved'], stamp), launch, stamp);
+  },
+
+  HandBack(state, { dispatch, reason }, stamp) {
+    const unsent = { state: 'reserved', launch: undefined, launched_at: undefined, nonce: undefined, reason };
+    Object.assign(changing(state, dispatch, ['launching'], stamp), unsent);
+  },
+
+  Binding(state, { dispatch, run_id }, stamp) {
+    const reservation = changing(state, dispatch, ['launching'], stamp);
+    Object.assign(reservation, { state: 'bound', run_id });
+    deploymentOf(state, reservation.worker).refusals = 0;
+  },
+
+  Release(state, { dispatch, reason, detail }, stamp) {
+    const reservation = changing(state, dispatch, ['reserved', 'launching', 'bound'], stamp);
+    const claims = claimsOf(state, reservation);
+    ensure(
+      !claims.some((claim) => claim.state === 'open'),
+      'a Reservation with an open Claim cannot be released',
+    );
+    const pool = poolOf(state, reservation.pool);
+    const barren = claims.every(({ delivery }) => delivery === undefined || delivery === 'failed');
+    if (reservation.state === 'bound' && barren) {
+      pool.barrenRuns = [...pool.barrenRuns, claims.map(({ work }) => work)].slice(-MAX_BARREN_RUNS);
+    }
+    pool.held--;
+    Object.assign(reservation, {
+      state: 'released',
+      released_at: stamp.at,
+      contract: undefined,
+      reason,
+      detail,
+    });
+  },
+};

@@ -1,0 +1,81 @@
+import type { Work } from '@work-queue/schemas';
+import { deploymentOf, ensure, isSettled, pauseOf, poolOf, type QueueState, workOf } from './queue-state.ts';
+import { addLabels, workLabels } from './tally.ts';
+import { countActivity, moveWork, remember, type Rules, type Stamp, startOver } from './transitions.ts';
+
+function changing(state: QueueState, id: string, phase: Work['phase'], { request }: Stamp): Work {
+  const work = workOf(state, id);
+  ensure(work.phase === phase, `Work ${id} is ${work.phase}, not ${phase}`);
+  remember(work.requests, request);
+  return work;
+}
+
+/** The operations that admit Work, or change it while no Claim has it. */
+export const workRules: Rules<
+  'Work' | 'Duplicate' | 'Recall' | 'WorkCancel' | 'Priority' | 'Retry' | 'Adopt' | 'Evidence'
+> = {
+  Work(state, { id, task, payload }, { at, request }) {
+    ensure(!state.work.has(id), 'this Work was admitted before');
+    ensure(task.parent ?? !pauseOf(state, 'admission', task.pool), 'admission is paused');
+    poolOf(state, task.pool);
+    const { contract } = task.pin ?? deploymentOf(state, task.worker).route;
+    state.work.set(id, {
+      id,
+      task,
+      payload,
+      worker: task.worker,
+      contract: contract.digest,
+      priority: task.priority,
+      phase: 'queued',
+      submitted_at: at,
+      queued_at: at,
+      failures: 0,
+      snoozes: 0,
+      rounds: 0,
+      claims: [],
+      requests: [request],
+    });
+    countActivity(state, 'submitted', at);
+  },
+
+  Duplicate() {
+    // It only completes the answer that a repeated request gets.
+  },
+
+  Recall(state, { work }) {
+    ensure(isSettled(work), 'only settled Work can come back from the archive');
+    const live = state.work.get(work.id);
+    if (live) {
+      live.payload ??= work.payload;
+      return;
+    }
+    addLabels(state.archived, workLabels(work), -1);
+    state.work.set(work.id, structuredClone(work));
+  },
+
+  WorkCancel(state, { work, reason }, stamp) {
+    moveWork(state, changing(state, work, 'queued', stamp), 'cancelled', stamp.at, reason);
+  },
+
+  Priority(state, { work, priority }, stamp) {
+    changing(state, work, 'queued', stamp).priority = priority;
+  },
+
+  Retry(state, operation, stamp) {
+    const work = changing(state, operation.work, 'failed', stamp);
+    ensure(work.payload, 'retried Work needs its payload back from the archive');
+    poolOf(state, work.task.pool);
+    startOver(state, work, stamp.at);
+  },
+
+  Adopt(state, operation, stamp) {
+    const work = changing(state, operation.work, 'queued', stamp);
+    ensure(!work.task.pin, 'pinned Work cannot move to another revision');
+    work.worker = operation.worker;
+    work.contract = deploymentOf(state, operation.worker).route.contract.digest;
+  },
+
+  Evidence(state, { evidence }) {
+    state.evidence.set(evidence.key, evidence);
+  },
+};

@@ -1,0 +1,41 @@
+import type { AssignedClaim, Assignment, JsonObject, Reservation, Work } from '@work-queue/schemas';
+import { claimOf, ensure, predecessorIds, type QueueState, workOf } from '../state/queue-state.ts';
+
+/** The name of the `workflow_dispatch` input that carries an assignment. */
+export const ASSIGNMENT_INPUT = 'work_queue_assignment';
+
+export function launchTag(revision: string): string {
+  return `gh-aw/work-queue/${revision}`;
+}
+
+/** Unfinished Work, and Work in a run that holds its slot, always has its payload. */
+export function payloadOf({ payload }: Work): JsonObject {
+  ensure(payload, 'the payload of this Work is in the archive');
+  return payload;
+}
+
+export function handleAt(index: number): string {
+  return `h${index + 1}`;
+}
+
+export function assignedClaim(work: Work, claimId: string, index: number): AssignedClaim {
+  return {
+    handle: handleAt(index),
+    claim_id: claimId,
+    work_id: work.id,
+    work: payloadOf(work),
+    result_refs: predecessorIds(work).map((work_id) => ({ work_id })),
+  };
+}
+
+/** The original assignment of a Reservation that holds its slot, whatever became of its Claims. */
+export function assignmentOf(state: QueueState, reservation: Reservation): Assignment {
+  return {
+    version: 3,
+    dispatch_id: reservation.id,
+    ...(reservation.pinned && { execution_ref: reservation.revision }),
+    claims: reservation.claims.map((id, index) =>
+      assignedClaim(workOf(state, claimOf(state, id).work), id, index),
+    ),
+  };
+}

@@ -1,0 +1,170 @@
+import {
+  digestOf,
+  Draft,
+  fold,
+  isDueForFold,
+  MAX_LEDGER_BYTES_FOR_ADMISSION,
+  operationsOf,
+  QueueError,
+  type QueueState,
+  quote,
+  textOfCheckpoint,
+  textWithTransaction,
+} from '@work-queue/ledger';
+import type { Transaction } from '@work-queue/schemas';
+import { appendToArchive } from './archive/append.ts';
+import { blobId } from './blob-id.ts';
+import { LedgerView } from './ledger-view.ts';
+import type { Branch, Change } from './ports.ts';
+import { publish, type PublishPorts } from './publish.ts';
+
+const REQUEST_ID = /^[^\p{Cc}\p{Cs}]{1,128}$/u;
+
+export interface LedgerRequest<Evidence, Decision> {
+  /** What is asked, in a word, such as "submit". It is the commit's subject, and part of the fingerprint. */
+  kind: string;
+  /** Given by a caller who may repeat the request. Otherwise one is made up. */
+  id?: string;
+  /** What must be the same when the ID is repeated. */
+  input?: object;
+  actor: string;
+  /** Reads whatever the decision needs from outside the ledger. It runs again on each fresh tip. */
+  gather?(view: LedgerView): Promise<Evidence>;
+  decide(draft: Draft, evidence: Evidence): Decision;
+  /** Makes what a transaction relies on, such as a tag, before it is pushed. */
+  prepare?(transaction: Transaction): Promise<void>;
+}
+
+export interface Publication<Decision> {
+  requestId: string;
+  /** Its state includes `transaction`, and maybe later ones. Its `tip` is the commit that was read. */
+  view: LedgerView;
+  /** The committed line. Undefined when there was nothing to write. */
+  transaction: Transaction | undefined;
+  /** Whether this call wrote the line, and so is the only one that may perform its one-time acts. */
+  owned: boolean;
+  /** For reports only: the line may come from an earlier decision. Undefined when the request was a repeat. */
+  decision: Decision | undefined;
+}
+
+export interface Compaction {
+  compacted: boolean;
+  bytesBefore: number;
+  bytesAfter: number;
+}
+
+/** The ledger on its branch. Every change to a queue goes through `publish`. */
+export class LedgerStore {
+  constructor(private readonly ports: PublishPorts & { branch: Branch }) {}
+
+  get branchName(): string {
+    return this.ports.branch.name;
+  }
+
+  async read(): Promise<LedgerView> {
+    return new LedgerView(this.ports.branch, await this.ports.branch.read());
+  }
+
+  async publish<Evidence, Decision>(
+    request: LedgerRequest<Evidence, Decision>,
+  ): Promise<Publication<Decision>> {
+    const { branch, clock, random } = this.ports;
+    const requestId = request.id ?? random.hex(16);
+    if (!REQUEST_ID.test(requestId)) {
+      throw new QueueError(
+        'invalid_request_id',
+        `The request ID is ${quote(requestId)}; it must be 1 to 128 characters, none of them a control character.`,
+      );
+    }
+    const input = digestOf([request.kind, request.input ?? null], 16);
+    const nonce = random.hex(16);
+    let decision: Decision | undefined;
+    /** The request can only be in a transaction after this one. */
+    let after = request.id === undefined ? Infinity : 0;
+
+    return publish<Publication<Decision>>(this.ports, async (tip) => {
+      const view = new LedgerView(branch, tip);
+      const { state } = view;
+      const earlier = remembersAllAfter(state, after)
+        ? state.requests.get(requestId)
+        : await view.request(requestId);
+      if (earlier) {
+        const { transaction } = earlier;
+        if (transaction.input !== input) throw requestConflict(requestId);
+        const owned = transaction.nonce === nonce;
+        return { result: { requestId, view, transaction, owned, decision: owned ? decision : undefined } };
+      }
+      after = state.seq;
+
+      const evidence = (await request.gather?.(view)) as Evidence;
+      const draft = new Draft(state, {
+        at: clock.now(),
+        request: requestId,
+        input,
+        actor: request.actor,
+        nonce,
+      });
+      decision = request.decide(draft, evidence);
+      const transaction = draft.close();
+      const result = { requestId, view, transaction, owned: transaction !== undefined, decision };
+      if (!transaction) return { result };
+      const change = await this.changeFor(
+        view,
+        transaction,
+        `${request.kind} (transaction ${transaction.seq})`,
+      );
+      await request.prepare?.(transaction);
+      return { result, change };
+    });
+  }
+
+  /** Folds the tail into the checkpoint, if it has at least `minTransactions`. No request is recorded. */
+  async compact(minTransactions = 1): Promise<Compaction> {
+    return publish<Compaction>(this.ports, async (tip) => {
+      const view = new LedgerView(this.ports.branch, tip);
+      const bytesBefore = Buffer.byteLength(tip?.text ?? '');
+      if (view.state.seq - view.ledger.checkpointSeq < minTransactions) {
+        return { result: { compacted: false, bytesBefore, bytesAfter: bytesBefore } };
+      }
+      const change = await this.folded(view, `compact (through transaction ${view.state.seq})`);
+      return { result: { compacted: true, bytesBefore, bytesAfter: Buffer.byteLength(change.text) }, change };
+    });
+  }
+
+  /** `view`'s state already includes `transaction`. */
+  private async changeFor(view: LedgerView, transaction: Transaction, message: string): Promise<Change> {
+    const isTooLarge = ({ text }: Change): boolean =>
+      Buffer.byteLength(text) > MAX_LEDGER_BYTES_FOR_ADMISSION;
+    const appended = { text: textWithTransaction(view.ledger, transaction), message };
+    const mustFold =
+      isDueForFold(view.ledger) || isTooLarge(appended) || operationsOf(transaction, 'Reset').length > 0;
+    const change = view.tip && mustFold ? await this.folded(view, message) : appended;
+    if (isTooLarge(change) && operationsOf(transaction, 'Work').some(({ task }) => !task.parent)) {
+      throw new QueueError(
+        'queue_full',
+        "This would bring the ledger too near GitHub's limit on the size of a file. Nothing was admitted. " +
+          'Submit again when Work has settled, or use smaller payloads.',
+      );
+    }
+    return change;
+  }
+
+  private async folded({ state, tip }: LedgerView, message: string): Promise<Change> {
+    const { checkpoint, entries } = fold(state, tip && blobId(tip.text));
+    const { root, attachments } = await appendToArchive(this.ports.branch, state.archive, entries);
+    return { text: textOfCheckpoint({ ...checkpoint, archive: root }), message, attachments };
+  }
+}
+
+function remembersAllAfter({ requests, seq }: QueueState, after: number): boolean {
+  const [oldest] = requests.values();
+  return (oldest?.transaction.seq ?? seq + 1) <= after + 1;
+}
+
+function requestConflict(requestId: string): QueueError {
+  return new QueueError(
+    'request_conflict',
+    `The request ID ${quote(requestId)} was used before, with other inputs. ` +
+      'Repeat the same inputs to get its answer, or use a new ID.',
+  );
+}

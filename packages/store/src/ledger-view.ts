@@ -1,0 +1,69 @@
+import {
+  type ArchivedRecords,
+  archiveKey,
+  emptyLedger,
+  latestVersions,
+  type Ledger,
+  type QueueState,
+  replay,
+} from '@work-queue/ledger';
+import type { Claim, FoldedRequest, Reservation, Work } from '@work-queue/schemas';
+import { readArchive } from './archive/read.ts';
+import type { Branch, Tip } from './ports.ts';
+
+/** The queue at one commit. Its lookups go to the archive only for what the live state lacks. */
+export class LedgerView {
+  readonly ledger: Ledger;
+
+  /** `tip` is undefined for a queue that does not exist yet. */
+  constructor(
+    private readonly branch: Branch,
+    readonly tip: Tip | undefined,
+  ) {
+    this.ledger = tip ? replay(tip.text) : emptyLedger();
+  }
+
+  get state(): QueueState {
+    return this.ledger.state;
+  }
+
+  /** Every archived version of the records under these names, newest first for each name. */
+  async archived<Kind extends keyof ArchivedRecords>(
+    kind: Kind,
+    names: readonly string[],
+  ): Promise<ArchivedRecords[Kind][]> {
+    const keys = names.map((name) => archiveKey(kind, name));
+    const found = await readArchive(this.branch, this.state.archive, keys);
+    // An attachment is named by its content, and the checkpoint that leads to it has a checksum.
+    return [...found.values()].flat() as unknown as ArchivedRecords[Kind][];
+  }
+
+  /** The Work with these IDs that exists, each with its payload. */
+  async work(ids: readonly string[]): Promise<Map<string, Work>> {
+    const live = ids.flatMap((id) => this.state.work.get(id) ?? []);
+    const lacking = new Set(ids.filter((id) => !this.state.work.get(id)?.payload));
+    const archived = await this.archived('work', [...lacking]);
+    return latestVersions([...live, ...archived.filter(({ id }) => lacking.has(id))]);
+  }
+
+  /** The Claims with these IDs that exist, in that order. */
+  async claims(ids: readonly string[]): Promise<Claim[]> {
+    const lacking = ids.filter((id) => !this.state.claims.has(id));
+    const archived = new Map((await this.archived('claim', lacking)).map((claim) => [claim.id, claim]));
+    return ids.flatMap((id) => this.state.claims.get(id) ?? archived.get(id) ?? []);
+  }
+
+  async reservation(id: string): Promise<Reservation | undefined> {
+    return this.state.reservations.get(id) ?? (await this.archived('dispatch', [id]))[0];
+  }
+
+  async request(id: string): Promise<FoldedRequest | undefined> {
+    return this.state.requests.get(id) ?? (await this.archived('request', [id]))[0];
+  }
+
+  /** The state just before a request was applied. */
+  async stateBefore({ transaction, ledger }: FoldedRequest): Promise<QueueState> {
+    const [text] = ledger === undefined ? [this.tip?.text] : await this.branch.readAttachments([ledger]);
+    return (text === undefined ? emptyLedger() : replay(text, transaction.seq)).state;
+  }
+}
