@@ -5,8 +5,8 @@ import type { Random } from '@work-queue/ledger';
  * see each other, and a run of failures is the only sign of how many they are: the first wait suits a handful, and
  * the later ones a crowd.
  */
-const SLOTS_BY_FAILURES = [4, 24, 96];
-const MAX_SLOTS = 96;
+const SLOTS_BY_FAILURES = [5, 20];
+const MAX_SLOTS = 64;
 const MIN_SLOT_MS = 25;
 const MAX_DELAY_MS = 90_000;
 

@@ -14,7 +14,7 @@ interface Refusal {
 /** The first match wins: GitHub reports signatures and secrets as rule violations too. */
 const REFUSALS: Refusal[] = [
   {
-    pattern: /GH009|push protection|cannot contain secrets/i,
+    pattern: /GH009: |push protection|cannot contain secrets/i,
     code: 'push_secret_detected',
     advice:
       'Push protection found a secret in the change. Take it out of the payload or result, and pass the name of a secret instead.',
@@ -26,12 +26,12 @@ const REFUSALS: Refusal[] = [
       "A rule requires signed commits, and the queue's commits are not signed. Exclude the queue's branch from that rule, or use the token of an App that may bypass it.",
   },
   {
-    pattern: /GH001|exceeds GitHub's file size limit|exceeds maximum allowed size|(HTTP|error:) 413/i,
+    pattern: /GH001: |exceeds GitHub's file size limit|exceeds maximum allowed size|(HTTP|error:) 413/i,
     code: 'push_too_large',
     advice: 'The change is larger than the server accepts. Run `work-queue compact`, or submit less at once.',
   },
   {
-    pattern: /GH013|GH006|rule violations|protected branch/i,
+    pattern: /GH013: |GH006: |rule violations|protected branch/i,
     code: 'push_rule_violation',
     advice:
       "A ruleset or branch protection forbids the push. Exclude the queue's branch from it (rules against deletion and force pushes can stay), or use the token of an App that may bypass it.",

@@ -11,7 +11,7 @@ import { type NewCommit, writeCommit } from './write-commit.ts';
 /** GitHub's limit for one file. */
 const MAX_BYTES = 100 * 1024 * 1024;
 /** A process that keeps reading starts afresh after this many commits, so that its storage doesn't grow for ever. */
-const MAX_STORED_COMMITS = 64;
+const MAX_STORED_COMMITS = 32;
 const FETCHED = 'refs/fetched';
 
 const LOST_RACE =

@@ -1,0 +1,14 @@
+import { describeStoreContract } from './contract.ts';
+import { MemoryBranch, MemoryBranchState } from './memory-branch.ts';
+import { MemorySource } from './memory-source.ts';
+
+describeStoreContract(async () => {
+  const state = new MemoryBranchState();
+  const source = new MemorySource();
+  return {
+    branch: () => new MemoryBranch({ state }),
+    source,
+    commit: async (edits) => source.commit(edits),
+    history: async () => state.messages,
+  };
+});
