@@ -19,7 +19,7 @@ export class Attachments {
     return this.repository.inTurn(async () => {
       const wanted = [...new Set(ids)].filter((id) => !this.#stored.has(id));
       if (wanted.length === 0) return;
-      if (!wanted.every(isObjectId) || !(await this.repository.fetch(wanted)))
+      if (!wanted.every(isObjectId) || !(await this.repository.fetchObjects(wanted)))
         throw attachmentMissing(this.branch);
       for (const id of wanted) this.#stored.add(id);
     });

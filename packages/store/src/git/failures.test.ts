@@ -125,6 +125,19 @@ describe('a read', () => {
   });
 });
 
+test('a tip that the server lists but then lacks is not an absent branch', async () => {
+  const { github, branch } = await storeOnLocalGitHub();
+  const tip = await pushText(branch(), 'one\n');
+  let lags = 0;
+  github.traffic.interceptors.push(({ request }, apply) => {
+    if (request.body.includes('want ') && lags++ === 0)
+      request.body.write('1'.repeat(40), request.body.indexOf(tip.commit));
+    return apply();
+  });
+  expect(await branch().read()).toEqual(tip);
+  expect(lags).toBe(2);
+});
+
 describe('a push lands once', () => {
   const applied =
     (answer: Interceptor): Interceptor =>
@@ -153,9 +166,10 @@ describe('a push lands once', () => {
     expect(await history()).toEqual(['Add line']);
   });
 
-  test('when another writer overtakes it on the way', async () => {
+  test('when another writer overtakes it on the way, even with a notice of bypassed rules', async () => {
     const { github, branch, history } = await storeOnLocalGitHub();
     await appendLine(branch(), clock, 'first');
+    installHook(github, 'echo "Bypassed rule violations: Commits must have verified signatures."');
     disturb(github, 'push', (_, apply) => appendLine(branch(), clock, 'fast').then(apply));
     await appendLine(branch(), clock, 'slow');
     expect(await history()).toEqual(['Add first', 'Add fast', 'Add slow']);

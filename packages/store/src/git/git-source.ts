@@ -37,7 +37,7 @@ export class GitSource implements Source {
   async #fetchSnapshot(revision: string): Promise<SourceSnapshot> {
     if (
       !isObjectId(revision) ||
-      !(await this.repository.fetch([revision], '--depth=1', '--filter=blob:none'))
+      !(await this.repository.fetchObjects([revision], '--depth=1', '--filter=blob:none'))
     ) {
       throw revisionUnknown(revision);
     }
@@ -63,7 +63,7 @@ export class GitSource implements Source {
 
   async #fetchSmallBlobs(revision: string, ids: string[]): Promise<Map<string, Buffer | undefined>> {
     const missing = ids.filter((id) => !this.#stored.has(id));
-    if (missing.length > 0 && !(await this.repository.fetch(missing))) throw revisionUnknown(revision);
+    if (missing.length > 0 && !(await this.repository.fetchObjects(missing))) throw revisionUnknown(revision);
     for (const id of missing) this.#stored.add(id);
     const sizes = await blobSizes(this.repository, ids);
     const small = ids.filter((_, index) => (sizes[index] as number) <= MAX_SOURCE_FILE_BYTES);

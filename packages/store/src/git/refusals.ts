@@ -11,8 +11,13 @@ interface Refusal {
   advice: string;
 }
 
+const TOO_LARGE = {
+  code: 'push_too_large',
+  advice: 'The change is larger than the server accepts. Run `work-queue compact`, or submit less at once.',
+};
+
 /** The first match wins: GitHub reports signatures and secrets as rule violations too. */
-const REFUSALS: Refusal[] = [
+const RULES: Refusal[] = [
   {
     pattern: /GH009: |push protection|cannot contain secrets/i,
     code: 'push_secret_detected',
@@ -26,9 +31,8 @@ const REFUSALS: Refusal[] = [
       "A rule requires signed commits, and the queue's commits are not signed. Exclude the queue's branch from that rule, or use the token of an App that may bypass it.",
   },
   {
-    pattern: /GH001: |exceeds GitHub's file size limit|exceeds maximum allowed size|(HTTP|error:) 413/i,
-    code: 'push_too_large',
-    advice: 'The change is larger than the server accepts. Run `work-queue compact`, or submit less at once.',
+    pattern: /error: GH001: |exceeds GitHub's file size limit/i,
+    ...TOO_LARGE,
   },
   {
     pattern: /GH013: |GH006: |rule violations|protected branch/i,
@@ -36,12 +40,17 @@ const REFUSALS: Refusal[] = [
     advice:
       "A ruleset or branch protection forbids the push. Exclude the queue's branch from it (rules against deletion and force pushes can stay), or use the token of an App that may bypass it.",
   },
-  {
-    pattern: /exists; cannot create|directory file conflict|refname conflict/i,
-    code: 'branch_invalid',
-    advice:
-      'Git can\'t hold both a branch "a" and a branch "a/b", and another branch clashes with this one. Choose another name with --branch (the `branch` input of an action).',
-  },
+];
+
+const NAME_CLASH: Refusal = {
+  pattern: /exists; cannot create|directory file conflict|refname conflict/i,
+  code: 'branch_invalid',
+  advice:
+    'Git can\'t hold both a branch "a" and a branch "a/b", and another branch clashes with this one. Choose another name with --branch (the `branch` input of an action).',
+};
+
+const ACCESS: Refusal[] = [
+  { pattern: /exceeds maximum allowed size|(HTTP|error:) 413/i, ...TOO_LARGE },
   {
     pattern: /repository was archived|repo(sitory)? is archived/i,
     code: 'repository_archived',
@@ -74,12 +83,23 @@ const REFUSALS: Refusal[] = [
   },
 ];
 
-/** The error for a failure that trying again can't cure, if this is one. */
-export function refusalIn(result: GitResult): QueueError | undefined {
-  const said = wordsOf(result);
+/** The error for a request that was turned away, if trying again can't cure that. */
+export function accessRefusalIn(result: GitResult): QueueError | undefined {
   // Throttling can come as a 403 too.
-  if (/rate limit|too many requests/i.test(said)) return undefined;
-  const refusal = REFUSALS.find(({ pattern }) => pattern.test(said));
+  return /rate limit|too many requests/i.test(wordsOf(result)) ? undefined : firstOf(ACCESS, result);
+}
+
+/**
+ * The same for a push that the server rejected with `summary`. Rules count only when it says that it declined, since
+ * GitHub also lists the rules that a push was allowed to bypass, and such a push can still lose a race.
+ */
+export function pushRefusalIn(result: GitResult, summary: string): QueueError | undefined {
+  return firstOf(/(push|hook) declined/.test(summary) ? RULES : [NAME_CLASH], result);
+}
+
+function firstOf(refusals: Refusal[], result: GitResult): QueueError | undefined {
+  const said = wordsOf(result);
+  const refusal = refusals.find(({ pattern }) => pattern.test(said));
   return refusal && new QueueError(refusal.code, `${refusal.advice} Git said: ${detailOf(result)}`);
 }
 

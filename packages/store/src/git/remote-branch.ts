@@ -4,7 +4,7 @@ import { QueueError, quote } from '@work-queue/ledger';
 import { checkRefName } from '../names.ts';
 import type { PushOutcome, TreeChange } from '../ports.ts';
 import { readBlobs } from './objects.ts';
-import { detailOf } from './refusals.ts';
+import { detailOf, pushRefusalIn } from './refusals.ts';
 import { type Connection, ScratchRepository } from './scratch-repository.ts';
 import { type NewCommit, writeCommit } from './write-commit.ts';
 
@@ -68,8 +68,7 @@ export class RemoteBranch {
       this.repository.discard();
       this.#stored.clear();
     }
-    if (!(await this.repository.fetch([`+refs/heads/${this.name}:${FETCHED}`], '--depth=1')))
-      return undefined;
+    if (!(await this.repository.fetchTip(this.name, FETCHED))) return undefined;
     const commit = readFileSync(join(this.repository.directory, FETCHED), 'utf8').trim();
     this.#stored.add(commit);
     return commit;
@@ -95,6 +94,8 @@ export class RemoteBranch {
     // Another writer built the very same commit, and it was that one who moved the branch.
     if (flag === '=') return 'lost';
     if (flag !== '!') return 'accepted';
+    const refusal = pushRefusalIn(result, summary);
+    if (refusal) throw refusal;
     if (LOST_RACE.test(summary)) return 'lost';
     if (summary.startsWith('[remote failure]') || SERVER_FAULT.test(detailOf(result))) return 'unknown';
     // Servers word a lost race in many ways, but it always leaves another tip.

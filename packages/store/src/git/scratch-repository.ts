@@ -4,12 +4,13 @@ import { join } from 'node:path';
 import { type Clock, QueueError } from '@work-queue/ledger';
 import { gitUnavailable } from '../errors.ts';
 import { log } from '../log.ts';
-import { detailOf, refusalIn } from './refusals.ts';
+import { detailOf, accessRefusalIn } from './refusals.ts';
 import { type GitCommand, type GitResult, runGit } from './run-git.ts';
 
 const READ_RETRY_DELAYS_MS = [200, 500, 1000, 2000, 4000];
 const LOCAL_SILENCE_MS = 120_000;
-const ABSENT = /couldn't find remote ref|not our ref|unadvertised object/;
+// Progress shows that a long transfer is alive, and simple-git waits 50 ms after a command that printed nothing.
+const FETCH = ['fetch', '--verbose', '--progress', '--no-tags', '--no-auto-gc'];
 
 export interface Connection {
   url: string;
@@ -64,7 +65,7 @@ export class ScratchRepository {
     throw storageFailed(`Git said: ${detailOf(result)}`);
   }
 
-  /** Runs a command against the server, once. Throws a refusal, and returns any other failure. */
+  /** Runs a command against the server, once. Throws when access is refused, and returns any other failure. */
   async send(args: string[], input?: Buffer): Promise<GitResult> {
     const { url, token, stallSeconds } = this.connection;
     // Git's own limit ends a stalled transfer first. This one is for a connection that never opens.
@@ -76,25 +77,21 @@ export class ScratchRepository {
       credential: { url, token },
       silenceMs,
     });
-    const refusal = result.status === 'ok' ? undefined : refusalIn(result);
+    const refusal = result.status === 'ok' ? undefined : accessRefusalIn(result);
     if (refusal) throw refusal;
     return result;
   }
 
-  /** Fetches refspecs or object IDs, and nothing else. False when the server says that it lacks one of them. */
-  async fetch(wanted: readonly string[], ...flags: string[]): Promise<boolean> {
-    // Progress shows that a long transfer is alive, and simple-git waits 50 ms after a command that printed nothing.
-    const args = [
-      'fetch',
-      '--verbose',
-      '--progress',
-      '--no-tags',
-      '--no-auto-gc',
-      ...flags,
-      '--stdin',
-      'origin',
-    ];
-    return (await this.#read(args, lines(wanted))).status === 'ok';
+  /** Fetches a branch's last commit into `ref`. False only when the server's own list of refs lacks the branch. */
+  async fetchTip(branch: string, ref: string): Promise<boolean> {
+    const args = [...FETCH, '--depth=1', 'origin', `+refs/heads/${branch}:${ref}`];
+    return (await this.#read(args, /^fatal: couldn't find remote ref/im)).status === 'ok';
+  }
+
+  /** False when the server says that it lacks one of them. */
+  async fetchObjects(ids: readonly string[], ...flags: string[]): Promise<boolean> {
+    const args = [...FETCH, ...flags, '--stdin', 'origin'];
+    return (await this.#read(args, /not our ref/, lines(ids))).status === 'ok';
   }
 
   /** The lines of `git ls-remote`, as pairs of a target and a name. */
@@ -106,10 +103,11 @@ export class ScratchRepository {
       .map((line) => line.split('\t'));
   }
 
-  async #read(args: string[], input?: Buffer): Promise<GitResult> {
+  /** Retries until the command succeeds, or fails in the words of `absent`. */
+  async #read(args: string[], absent?: RegExp, input?: Buffer): Promise<GitResult> {
     for (let failures = 0; ; failures++) {
       const result = await this.send(args, input);
-      if (result.status === 'ok' || ABSENT.test(result.stderr)) return result;
+      if (result.status === 'ok' || absent?.test(result.stderr)) return result;
       const delayMs = READ_RETRY_DELAYS_MS[failures];
       if (delayMs === undefined) throw gitUnavailable(detailOf(result));
       log('read failed; retry %d in %d ms', failures + 1, delayMs);
