@@ -49,7 +49,7 @@ export function identityCalls(api: Api, repository: string, known: string | unde
           },
         ),
         'none',
-        'not_found',
+        'no_such_user',
       ),
   };
 }

@@ -53,6 +53,12 @@ const KNOWN_MESSAGES: [RegExp, ...Refusal][] = [
     'the workflow does not accept these inputs. Declare them under "on.workflow_dispatch.inputs", and give every other required input a default.',
   ],
   [/already[ _]exists/i, 'already_exists', 'it already exists.'],
+  [/is not a user/i, 'no_such_user', 'no account has that name.'],
+  [
+    /must have (push access|admin rights)/i,
+    'permission_denied',
+    "the role of the token's owner in the repository does not allow it. Ask an administrator for a higher one.",
+  ],
   [/no commits between/i, 'no_changes', 'the branch has no commits that its base lacks.'],
   [
     /is too long/i,
@@ -104,7 +110,7 @@ function refusal(reply: Reply, message: string, purpose: Purpose): Refusal {
           "the token is not authorized for the organization's single sign-on. Authorize it in the token's settings.",
         ];
       }
-      if (/not accessible by|must have \w+ (access|rights)/i.test(message)) return denial(reply, purpose);
+      if (/not accessible by/i.test(message)) return denial(reply, purpose);
       return [
         'forbidden',
         `GitHub denied access. Check that the token has "${purpose.needs}" and that no policy of the organization blocks it.`,

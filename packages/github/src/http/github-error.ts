@@ -14,6 +14,7 @@ export type FailureReason =
   | 'locked'
   | 'moved'
   | 'no_changes'
+  | 'no_such_user'
   | 'not_dispatchable'
   | 'not_found'
   | 'permission_denied'
