@@ -20,6 +20,7 @@ export interface WorkflowJob {
 /** A step that uses one of the queue's actions. */
 export interface QueueStep {
   action: string;
+  uses: string;
   inputs: JsonObject;
   job: WorkflowJob;
   path: KeyPath;
@@ -105,7 +106,9 @@ function queueSteps(id: string, definition: JsonObject, root: JsonObject): Queue
   };
   const steps = Array.isArray(definition.steps) ? definition.steps.map(objectOf) : [];
   return steps.flatMap((step, index) => {
-    const action = QUEUE_ACTION.exec(textOf(step.uses))?.[1];
-    return action ? [{ action, inputs: objectOf(step.with), job, path: ['jobs', id, 'steps', index] }] : [];
+    const uses = textOf(step.uses);
+    const action = QUEUE_ACTION.exec(uses)?.[1];
+    const path = ['jobs', id, 'steps', index];
+    return action ? [{ action, uses, inputs: objectOf(step.with), job, path }] : [];
   });
 }

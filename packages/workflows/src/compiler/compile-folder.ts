@@ -1,0 +1,170 @@
+import { parseSettings, printable, QueueError, quote, suggestion } from '@work-queue/ledger';
+import { actionSourceOf, type ActionSource } from '../emit/action-source.ts';
+import { MAINTENANCE_FILE, maintenanceWorkflow } from '../emit/maintenance.ts';
+import { isGenerated } from '../emit/render.ts';
+import { readWorkerContract, workerNameOf } from '../reading/worker-contract.ts';
+import { parseWorkflowFile } from '../reading/workflow-file.ts';
+import { readDefinition, type Definition } from './definition.ts';
+import { renderLock } from './lock.ts';
+import { COMPILE_ERROR, lineProblem, splitMarkdown, usesQueue } from './markdown.ts';
+
+export const WORKFLOWS_FOLDER = '.github/workflows';
+
+const WORKFLOW_NAME = /^[A-Za-z0-9][\w.-]{0,99}$/;
+
+/** The text of each file in the workflows folder, by file name. */
+export type FolderFiles = ReadonlyMap<string, string>;
+
+export interface CompileOptions {
+  /** Workflow names, file names or paths. None means every Markdown workflow that uses the queue. */
+  names?: readonly string[];
+  /** By default, where the folder's workflows already get them. */
+  actions?: ActionSource;
+}
+
+export interface Compilation {
+  /** What each generated file should hold, by file name; undefined if it should not exist. */
+  files: Map<string, string | undefined>;
+  actions: ActionSource;
+  notes: string[];
+}
+
+/** Compiles with no I/O. Throws `compile_failed` with one line for each source that has a problem. */
+export function compileFolder(folder: FolderFiles, options: CompileOptions = {}): Compilation {
+  const settings = parseSettings(folder.get('aw.json'));
+  const actions = options.actions ?? actionsInUse(folder);
+  const named = options.names?.map((name) => sourceName(folder, name)) ?? [];
+  const sources = readSources(folder, named);
+  const notes: string[] = [];
+  const workers = workersIn(folder, sources, notes);
+
+  const files = new Map<string, string | undefined>();
+  const problems: string[] = [];
+  for (const [name, definition] of sources) {
+    if (named.length > 0 && !named.includes(name)) continue;
+    const markdown = folder.get(`${name}.md`) ?? '';
+    const lock =
+      definition instanceof QueueError
+        ? definition
+        : attempt(() => renderLock(name, markdown, definition, { settings, actions, workers }));
+    if (lock instanceof QueueError) problems.push(lock.message);
+    else files.set(`${name}.lock.yml`, lock);
+    if (!(definition instanceof QueueError) && definition.escapedPrompt.includes('$\\0173{')) {
+      notes.push(`${pathOf(`${name}.md`)}: a prompt is plain text, so its \${{ }} is not evaluated.`);
+    }
+  }
+  if (problems.length > 0) throw new QueueError(COMPILE_ERROR, problems.join('\n'));
+
+  if (named.length === 0)
+    for (const file of folder.keys()) if (isOrphan(folder, file)) files.set(file, undefined);
+  const maintenance = folder.get(MAINTENANCE_FILE);
+  if (maintenance !== undefined && !isGenerated(maintenance)) {
+    notes.push(`${pathOf(MAINTENANCE_FILE)} was written by something else, and is left alone.`);
+  } else if (files.size > 0 || workers.length > 0 || maintenance !== undefined) {
+    files.set(MAINTENANCE_FILE, maintenanceWorkflow(settings, actions));
+  } else {
+    throw new QueueError(
+      COMPILE_ERROR,
+      `No workflow in ${WORKFLOWS_FOLDER} uses the queue. Add a Markdown file with \`tools.work-queue\` in its ` +
+        'frontmatter, or run `work-queue init`.',
+    );
+  }
+  return { files, actions, notes };
+}
+
+/** Where the folder's workflows get the queue's actions, so that `--actions` is needed only once. */
+export function actionsInUse(folder: FolderFiles): ActionSource {
+  const rank = ([file, text]: [string, string]): number =>
+    Number(!isGenerated(text)) * 2 + Number(file !== MAINTENANCE_FILE);
+  for (const [file, text] of workflowFiles(folder).sort((a, b) => rank(a) - rank(b))) {
+    const workflow = attempt(() => parseWorkflowFile(file, text, COMPILE_ERROR));
+    const reference = workflow instanceof QueueError ? undefined : workflow.steps[0]?.uses;
+    const source = actionSourceOf(reference ?? '');
+    if (source) return source;
+  }
+  return 'vendored';
+}
+
+export function pathOf(file: string): string {
+  return `${WORKFLOWS_FOLDER}/${file}`;
+}
+
+function sourceName(folder: FolderFiles, typed: string): string {
+  const name = typed.replace(/^.*[/\\]/, '').replace(/\.(md|lock\.yml)$/, '');
+  if (folder.has(`${name}.md`)) return name;
+  throw new QueueError(
+    COMPILE_ERROR,
+    `There is no ${printable(pathOf(name))}.md.${suggestion(name, markdownNames(folder))} ` +
+      'Name a Markdown workflow, or none to compile them all.',
+  );
+}
+
+/** Markdown that has nothing to do with the queue is passed over, unless it was asked for or has a lock of ours. */
+function readSources(folder: FolderFiles, named: readonly string[]): Map<string, Definition | QueueError> {
+  const sources = new Map<string, Definition | QueueError>();
+  for (const name of markdownNames(folder)) {
+    const path = pathOf(`${name}.md`);
+    const wanted = named.includes(name) || isGenerated(folder.get(`${name}.lock.yml`) ?? '');
+    const definition = attempt(() => {
+      const parts = splitMarkdown(path, folder.get(`${name}.md`) ?? '');
+      if (!wanted && !(parts && usesQueue(parts))) return undefined;
+      if (!parts)
+        throw lineProblem(path, 1, 'a workflow starts with YAML between two lines of `---`. Add it.');
+      if (!WORKFLOW_NAME.test(name)) {
+        throw lineProblem(path, 1, 'a name has up to 100 letters, digits, "_", "." or "-". Rename the file.');
+      }
+      const twin = [`${name}.yml`, `${name}.yaml`].find((file) => folder.has(file));
+      if (twin) throw lineProblem(path, 1, `${twin} has the same name, ${quote(name)}. Rename one of them.`);
+      return readDefinition(path, parts);
+    });
+    if (definition) sources.set(name, definition);
+  }
+  return sources;
+}
+
+function workersIn(
+  folder: FolderFiles,
+  sources: Map<string, Definition | QueueError>,
+  notes: string[],
+): string[] {
+  const workers = new Set<string>();
+  for (const [file, text] of workflowFiles(folder)) {
+    if (isOrphan(folder, file)) continue;
+    const contract = attempt(() => readWorkerContract(pathOf(file), text));
+    if (contract) workers.add(workerNameOf(file));
+    if (contract instanceof QueueError && !sources.has(workerNameOf(file))) notes.push(contract.message);
+  }
+  // A source that can be read is newer than its lock.
+  for (const [name, definition] of sources) {
+    if (definition instanceof QueueError) continue;
+    if (definition.role === 'worker') workers.add(name);
+    else workers.delete(name);
+  }
+  return [...workers].sort();
+}
+
+function isOrphan(folder: FolderFiles, file: string): boolean {
+  return (
+    file.endsWith('.lock.yml') &&
+    isGenerated(folder.get(file) ?? '') &&
+    !folder.has(`${workerNameOf(file)}.md`)
+  );
+}
+
+function markdownNames(folder: FolderFiles): string[] {
+  const files = [...folder.keys()].filter((file) => file.endsWith('.md'));
+  return files.map((file) => file.slice(0, -'.md'.length)).sort();
+}
+
+function workflowFiles(folder: FolderFiles): [string, string][] {
+  return [...folder].filter(([file]) => /\.ya?ml$/.test(file)).sort(([a], [b]) => (a < b ? -1 : 1));
+}
+
+function attempt<T>(action: () => T): T | QueueError {
+  try {
+    return action();
+  } catch (error) {
+    if (error instanceof QueueError) return error;
+    throw error;
+  }
+}

@@ -1,0 +1,138 @@
+import { count } from '@work-queue/ledger';
+import type {
+  EngineOptions,
+  Frontmatter,
+  GitHubAppOptions,
+  QueueToolOptions,
+  SafeOutputs,
+} from '@work-queue/schemas';
+import type { WorkflowRole } from '../reading/queue-workflow.ts';
+import type { YamlSource } from '../reading/yaml-source.ts';
+import { checkedFrontmatter, checkLiteral, checkScript, checkWorkerLaunch } from './frontmatter-rules.ts';
+import { lineProblem, type MarkdownParts } from './markdown.ts';
+
+/** The prompt and the script travel in environment variables, which Linux limits to 128 KiB each. */
+const MAX_PROMPT_BYTES = 100_000;
+const DEFAULT_TOOLSETS = ['context', 'issues', 'pull_requests', 'repos'];
+const QUEUE_TOOL = ['tools', 'work-queue'];
+
+/** A Markdown workflow, checked, with its shorthands spelt out. */
+export interface Definition {
+  source: YamlSource;
+  frontmatter: Frontmatter;
+  role: Exclude<WorkflowRole, 'maintenance'>;
+  engine: EngineOptions;
+  /** The body, with its backslashes and `${{` escaped for `printf %b`. */
+  escapedPrompt: string;
+  /** Of GitHub's MCP server; empty without it. */
+  toolsets: string[];
+  maxClaims: number | undefined;
+  /** Undefined when it names none. */
+  workers: string[] | undefined;
+  maxDispatches: number | undefined;
+  /** The `safe-outputs` input of the actions. */
+  outputs: SafeOutputs;
+  app: GitHubAppOptions | undefined;
+}
+
+export function readDefinition(path: string, parts: MarkdownParts): Definition {
+  const source = parts.frontmatter;
+  const frontmatter = checkedFrontmatter(source);
+  const { 'work-queue': tool, github = false } = frontmatter.tools;
+  const { 'dispatch-workflow': dispatch, 'github-app': app, ...declared } = frontmatter['safe-outputs'] ?? {};
+  const { memory, 'max-claims': maxClaims } = tool === true ? ({} as QueueToolOptions) : tool;
+  const maxDispatches = dispatch ? (dispatch.max ?? 1) : 0;
+  const role = tool === true ? (maxDispatches > 0 ? 'dispatcher' : 'producer') : declaredRole(source, tool);
+
+  if (role === 'worker') checkWorkerLaunch(source, frontmatter);
+  if (dispatch && tool !== true) {
+    throw source.problem(
+      ['safe-outputs', 'dispatch-workflow'],
+      `only a workflow with \`work-queue: true\` names and launches workers. Remove dispatch-workflow` +
+        `${role === 'worker' ? '; a worker stages follow-up Work with `submit-work`' : ''}.`,
+    );
+  }
+  if (declared['submit-work'] !== undefined && role !== 'worker') {
+    throw source.problem(
+      ['safe-outputs', 'submit-work'],
+      `submit-work is for a worker's follow-up Work. Remove it; \`work-queue: true\` gives work_queue_submit.`,
+    );
+  }
+  checkLiteral(source, frontmatter.name, ['name']);
+  checkLiteral(source, declared, ['safe-outputs']);
+  checkLiteral(source, memory, [...QUEUE_TOOL, 'memory']);
+
+  const engine = readEngine(source, frontmatter);
+  const toolsets =
+    (typeof github === 'object' && github?.toolsets) || (github === false ? [] : DEFAULT_TOOLSETS);
+  return {
+    source,
+    frontmatter,
+    role,
+    engine,
+    escapedPrompt: engine.id === 'command' ? '' : readPrompt(path, parts),
+    toolsets: [...new Set(toolsets)].sort(),
+    maxClaims,
+    workers: dispatch?.workflows,
+    maxDispatches: maxDispatches || undefined,
+    outputs: { ...declared, ...(memory && { memory }) },
+    app,
+  };
+}
+
+function declaredRole(source: YamlSource, tool: QueueToolOptions): 'worker' | 'observer' {
+  const worker = tool.worker ?? tool['require-assignment'] ?? false;
+  if (worker === (tool.observer ?? false)) {
+    throw source.problem(
+      QUEUE_TOOL,
+      'choose one role: `worker: true`, `observer: true`, or `work-queue: true` for a producer or a dispatcher.',
+    );
+  }
+  if (worker && tool['require-assignment'] === false) {
+    throw source.problem(
+      [...QUEUE_TOOL, 'require-assignment'],
+      `a worker can't choose its own Work, so it always needs an assignment. Set require-assignment to true.`,
+    );
+  }
+  const workerKey = (['require-assignment', 'max-claims', 'memory'] as const).find((key) => tool[key]);
+  if (!worker && workerKey) {
+    throw source.problem([...QUEUE_TOOL, workerKey], `only a worker has ${workerKey}. Remove it.`);
+  }
+  return worker ? 'worker' : 'observer';
+}
+
+function readEngine(source: YamlSource, frontmatter: Frontmatter): EngineOptions {
+  const engine = typeof frontmatter.engine === 'string' ? { id: frontmatter.engine } : frontmatter.engine;
+  const foreignKeys = engine.id === 'command' ? ['model', 'version'] : ['run'];
+  const foreign = foreignKeys.find((key) => key in engine);
+  if (foreign)
+    throw source.problem(['engine', foreign], `the ${engine.id} engine has no ${foreign}. Remove it.`);
+  if (engine.id === 'command' && engine.run === undefined) {
+    throw source.problem(
+      ['engine'],
+      'this engine needs a script. Write `engine: {id: command, run: "..."}`.',
+    );
+  }
+  if (Buffer.byteLength(engine.run ?? '') > MAX_PROMPT_BYTES) {
+    throw source.problem(['engine', 'run'], tooLong('script'));
+  }
+  checkScript(source, engine.run, ['engine', 'run']);
+  return engine;
+}
+
+function readPrompt(path: string, { body, bodyLine }: MarkdownParts): string {
+  const escaped = body
+    .replace(/^\s*\n/, '')
+    .trimEnd()
+    .replaceAll('\\', '\\\\')
+    .replaceAll('\0', '\\0000')
+    .replaceAll('${{', () => '$\\0173{');
+  if (escaped === '')
+    throw lineProblem(path, bodyLine, 'the prompt is empty. Write it below the frontmatter.');
+  if (Buffer.byteLength(escaped) > MAX_PROMPT_BYTES) throw lineProblem(path, bodyLine, tooLong('prompt'));
+  return escaped;
+}
+
+function tooLong(what: string): string {
+  return `the ${what} is longer than ${count(MAX_PROMPT_BYTES, 'byte')}. Move part of it to a file in the repository.`;
+}

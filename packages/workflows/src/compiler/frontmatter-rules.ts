@@ -1,0 +1,130 @@
+import { quote, schemaProblem } from '@work-queue/ledger';
+import { validateFrontmatter, type Frontmatter, type Json, type JsonObject } from '@work-queue/schemas';
+import {
+  ASSIGNMENT_INPUT,
+  demandedInputs,
+  permissionsOf,
+  repositoryWrite,
+  textOf,
+  triggersOf,
+} from '../reading/workflow-file.ts';
+import { isObject, objectOf, type KeyPath, type YamlSource } from '../reading/yaml-source.ts';
+
+const NO_SEEDING = 'The first accepted submission creates the queue, so remove it.';
+const IN_SETTINGS = 'Move its settings to `work_queue` in .github/workflows/aw.json.';
+
+/** Keys that other tools, or a reasonable guess, lead people to write. */
+const REPLACEMENTS: Record<string, string> = {
+  'work-queue-policy': IN_SETTINGS,
+  'tools.work-queue.policy': IN_SETTINGS,
+  'tools.work-queue.issues': 'Set `work_queue.issues` in .github/workflows/aw.json.',
+  'tools.work-queue.storage': 'The queue is always stored on a Git branch, so remove it.',
+  'tools.work-queue.initializeWorkQueue': NO_SEEDING,
+  'tools.work-queue.initializationContext': NO_SEEDING,
+  initializeWorkQueue: NO_SEEDING,
+  initializationContext: NO_SEEDING,
+  'tools.repo-memory': 'With a queue, a worker keeps its memory in `tools.work-queue.memory`.',
+  'safe-outputs.memory': 'Move it to `tools.work-queue.memory`.',
+  timeout_minutes: 'Write `timeout-minutes`.',
+};
+
+/** The frontmatter with its type, once it has passed the rules that hold for every role. */
+export function checkedFrontmatter(source: YamlSource): Frontmatter {
+  for (const [name, advice] of Object.entries(REPLACEMENTS)) {
+    const path = name.split('.');
+    const value = path.reduce<Json | undefined>((parent, key) => objectOf(parent)[key], source.value);
+    if (value !== undefined) throw source.problem(path, `${name} is not supported. ${advice}`);
+  }
+  const frontmatter: unknown = source.value;
+  if (!validateFrontmatter(frontmatter)) {
+    const errors = validateFrontmatter.errors ?? [];
+    const { path, message } = schemaProblem(errors);
+    const key = errors.find((error) => error.propertyName !== undefined)?.propertyName;
+    throw source.problem(key === undefined ? path : [...path, key], message);
+  }
+
+  const write = repositoryWrite(permissionsOf(frontmatter.permissions) ?? {});
+  if (write !== undefined) {
+    throw source.problem(
+      ['permissions', write],
+      `the agent's job can't write to the repository. Make this permission \`read\`, and declare what ` +
+        `the workflow writes under safe-outputs.`,
+    );
+  }
+  if (dispatchInputsOf(frontmatter)[ASSIGNMENT_INPUT] !== undefined) {
+    throw source.problem(
+      ['on', 'workflow_dispatch', 'inputs', ASSIGNMENT_INPUT],
+      `the compiler adds this input to a worker. Remove it, and set \`tools.work-queue.worker: true\`.`,
+    );
+  }
+  frontmatter.steps?.forEach((step, index) => checkStep(source, step, ['steps', index]));
+  return frontmatter;
+}
+
+export function dispatchInputsOf(frontmatter: Frontmatter): JsonObject {
+  return objectOf(objectOf(triggersOf(frontmatter.on).workflow_dispatch).inputs);
+}
+
+export function checkWorkerLaunch(source: YamlSource, frontmatter: Frontmatter): void {
+  const other = Object.keys(triggersOf(frontmatter.on)).find((event) => event !== 'workflow_dispatch');
+  if (other !== undefined) {
+    throw source.problem(
+      ['on', other],
+      `only the queue starts a worker. Write \`on: workflow_dispatch\`, and move ${other} to a producer.`,
+    );
+  }
+  const [demanded] = demandedInputs(dispatchInputsOf(frontmatter));
+  if (demanded !== undefined) {
+    throw source.problem(
+      ['on', 'workflow_dispatch', 'inputs', demanded],
+      `the queue sends only the assignment, so ${quote(demanded)} needs a default.`,
+    );
+  }
+  const { concurrency } = frontmatter;
+  const group = textOf(isObject(concurrency) ? concurrency.group : concurrency);
+  if (concurrency !== undefined && !/\$\{\{[^}]*(\.dispatch_id|github\.run_id)\b/.test(group)) {
+    throw source.problem(
+      ['concurrency'],
+      `GitHub cancels the runs that wait in a shared concurrency group, which would drop workers. ` +
+        `Remove it, and set \`work_queue.concurrency\` in .github/workflows/aw.json.`,
+    );
+  }
+}
+
+export function checkScript(source: YamlSource, script: Json | undefined, path: KeyPath): void {
+  if (!textOf(script).includes('${{')) return;
+  throw source.problem(
+    path,
+    'GitHub pastes `${{ }}` into a script, where its value would run as code. ' +
+      'Put the expression in `env`, and use that variable.',
+  );
+}
+
+/** Refuses an expression anywhere in `value`. */
+export function checkLiteral(source: YamlSource, value: unknown, path: KeyPath): void {
+  if ([value, path.at(-1)].some((text) => typeof text === 'string' && text.includes('${{'))) {
+    throw source.problem(path, 'this is read before any run starts. Replace the expression with its value.');
+  }
+  if (typeof value !== 'object' || value === null) return;
+  for (const [key, child] of Object.entries(value)) checkLiteral(source, child, [...path, key]);
+}
+
+export function isCheckout(step: JsonObject): boolean {
+  return /^actions\/checkout@/i.test(textOf(step.uses));
+}
+
+function checkStep(source: YamlSource, step: JsonObject, path: KeyPath): void {
+  if ((step.run === undefined) === (step.uses === undefined)) {
+    throw source.problem(path, 'a step has either `run` or `uses`. Give it exactly one of them.');
+  }
+  checkScript(source, step.run, [...path, 'run']);
+  if (/\/actions\/(activate|finish)(@|$)/.test(textOf(step.uses))) {
+    throw source.problem([...path, 'uses'], 'the compiler adds this action itself. Remove the step.');
+  }
+  if (isCheckout(step) && !['', 'false'].includes(textOf(objectOf(step.with)['persist-credentials']))) {
+    throw source.problem(
+      [...path, 'with', 'persist-credentials'],
+      'this would leave a token on disk for the agent. Remove it, or set it to false.',
+    );
+  }
+}

@@ -1,0 +1,147 @@
+import { quote, suggestion, type Settings } from '@work-queue/ledger';
+import { actionReference, type ActionSource } from '../emit/action-source.ts';
+import {
+  combined,
+  LAUNCH,
+  ledgerPermissions,
+  outputPermissions,
+  projectionPermissions,
+  READ_QUEUE,
+} from '../emit/permissions.ts';
+import { generatedHeader, renderWorkflow, toYaml, type Mapping } from '../emit/render.ts';
+import { checkout, DEFAULT_RUNNER, subjectCheckout, trustedJob, workerTrigger } from '../emit/steps.ts';
+import { sourceHashComment } from '../reading/source-hash.ts';
+import { TOOLSETS_VARIABLE } from '../reading/worker-contract.ts';
+import type { TokenPermissions } from '../reading/workflow-file.ts';
+import { objectOf } from '../reading/yaml-source.ts';
+import { APP_TOKEN, appTokenStep } from './app-token.ts';
+import type { Definition } from './definition.ts';
+import { engineSteps } from './engines/engine-steps.ts';
+import { dispatchInputsOf, isCheckout } from './frontmatter-rules.ts';
+
+const DEFAULT_TIMEOUT_MINUTES = 30;
+const TOOLSET_SCOPES = new Map([
+  ['issues', 'issues'],
+  ['pull_requests', 'pull-requests'],
+  ['discussions', 'discussions'],
+]);
+
+/** What a lock depends on besides its own source. */
+export interface LockContext {
+  settings: Settings;
+  actions: ActionSource;
+  /** Every worker in the workflows folder. */
+  workers: readonly string[];
+}
+
+export function renderLock(
+  name: string,
+  markdown: string,
+  definition: Definition,
+  context: LockContext,
+): string {
+  const { frontmatter, role, outputs } = definition;
+  const title = frontmatter.name ?? name;
+  const work = [...authorSteps(definition), ...engineSteps(definition)];
+  const shared = {
+    role,
+    ...routes(definition, context),
+    redact: secretsIn([frontmatter.env, work]),
+  };
+  const declared = { 'safe-outputs': Object.keys(outputs).length > 0 ? toYaml(outputs) : undefined };
+  const activate = {
+    uses: actionReference(context.actions, 'activate'),
+    with: { ...shared, ...(role === 'worker' ? { 'max-claims': definition.maxClaims } : declared) },
+  };
+  return renderWorkflow([generatedHeader(`${name}.md`), sourceHashComment(markdown)], {
+    name: title,
+    ...(role === 'worker' ? workerTrigger(title, dispatchInputsOf(frontmatter)) : { on: frontmatter.on }),
+    concurrency: frontmatter.concurrency,
+    permissions: {},
+    jobs: {
+      agent: agentJob(definition, [role === 'worker' ? subjectCheckout() : checkout(), activate, ...work]),
+      safe_outputs: finishJob(definition, context, { ...shared, ...declared }),
+    },
+  });
+}
+
+function routes({ role, source, workers, maxDispatches }: Definition, context: LockContext): Mapping {
+  if (role === 'worker' || role === 'observer') return {};
+  workers?.forEach((worker, index) => {
+    if (context.workers.includes(worker)) return;
+    throw source.problem(
+      ['safe-outputs', 'dispatch-workflow', 'workflows', index],
+      `there is no worker ${quote(worker)} in .github/workflows.${suggestion(worker, context.workers)} ` +
+        `Use a worker's file name without its extension.`,
+    );
+  });
+  if (context.workers.length === 0) {
+    throw source.problem(
+      ['tools', 'work-queue'],
+      'a producer needs a worker, and .github/workflows has none. Add one with `work-queue: {worker: true}`.',
+    );
+  }
+  return {
+    workers: [...new Set(workers ?? context.workers)].join(', '),
+    pools: Object.keys(context.settings.scheduling.pools).sort().join(', '),
+    'max-dispatches': maxDispatches,
+  };
+}
+
+function authorSteps({ frontmatter }: Definition): Mapping[] {
+  return (frontmatter.steps ?? []).map((step) =>
+    isCheckout(step) ? { ...step, with: { ...objectOf(step.with), 'persist-credentials': false } } : step,
+  );
+}
+
+/** Every secret that the agent's job can see, one a line. */
+function secretsIn(parts: unknown): string | undefined {
+  const expressions = JSON.stringify(parts).match(/\$\{\{.*?\}\}/g) ?? [];
+  const names = expressions.flatMap((expression) =>
+    [...expression.matchAll(/(?<![\w.-])secrets(?:\.|\[')(\w+)/g)].map(([, name = '']) => name),
+  );
+  return [...new Set(names)].map((name) => `\${{ secrets.${name} }}\n`).join('') || undefined;
+}
+
+function agentJob({ frontmatter, toolsets }: Definition, steps: Mapping[]): Mapping {
+  const { permissions = {} } = frontmatter;
+  const toolReads = [...TOOLSET_SCOPES].filter(([toolset]) => toolsets.includes(toolset));
+  const env = { ...frontmatter.env, ...(toolsets.length > 0 && { [TOOLSETS_VARIABLE]: toolsets.join(',') }) };
+  return {
+    permissions:
+      typeof permissions === 'string'
+        ? permissions
+        : combined(READ_QUEUE, permissions, ...toolReads.map(([, scope]) => ({ [scope]: 'read' }))),
+    'runs-on': frontmatter['runs-on'] ?? DEFAULT_RUNNER,
+    'timeout-minutes': frontmatter['timeout-minutes'] ?? DEFAULT_TIMEOUT_MINUTES,
+    environment: frontmatter.environment,
+    env: Object.keys(env).length > 0 ? env : undefined,
+    steps,
+  };
+}
+
+function finishJob(definition: Definition, { settings, actions }: LockContext, inputs: Mapping): Mapping {
+  const { role, outputs } = definition;
+  const projectsIssues = role !== 'observer' && settings.issues !== undefined;
+  const queue: TokenPermissions =
+    role === 'observer'
+      ? READ_QUEUE
+      : combined(ledgerPermissions(settings), role === 'dispatcher' ? LAUNCH : {});
+  const effects = combined(outputPermissions(outputs), projectsIssues ? projectionPermissions(settings) : {});
+  const mint = appTokenStep(definition, effects, projectsIssues);
+  const job = {
+    needs: 'agent',
+    if: 'always()',
+    permissions: mint ? queue : combined(queue, effects),
+    outputs: {
+      work_queue_outcome: '${{ steps.finish.outputs.work_queue_outcome }}',
+      work_queue_requests: '${{ steps.finish.outputs.work_queue_requests }}',
+    },
+  };
+  const finish = {
+    id: 'finish',
+    uses: actionReference(actions, 'finish'),
+    with: { ...inputs, 'effects-token': mint && APP_TOKEN },
+  };
+  return trustedJob(actions, job, mint ? [mint, finish] : [finish]);
+}

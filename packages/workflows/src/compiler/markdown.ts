@@ -1,0 +1,44 @@
+import { printable, QueueError } from '@work-queue/ledger';
+import { normalText, objectOf, YamlSource } from '../reading/yaml-source.ts';
+
+export const COMPILE_ERROR = 'compile_failed';
+
+export interface MarkdownParts {
+  frontmatter: YamlSource;
+  body: string;
+  /** The line on which the body starts. */
+  bodyLine: number;
+}
+
+/** Undefined for Markdown with no frontmatter, such as a README. */
+export function splitMarkdown(path: string, markdown: string): MarkdownParts | undefined {
+  const lines = normalText(markdown).split('\n');
+  const isFence = (line: string): boolean => line.trimEnd() === '---';
+  const start = lines.findIndex((line) => line.trim() !== '');
+  if (!isFence(lines[start] ?? '')) return undefined;
+  const end = lines.findIndex((line, index) => index > start && isFence(line));
+  if (end < 0) {
+    throw lineProblem(path, start + 1, 'the frontmatter has no end. Add a line of `---` after it.');
+  }
+  // Blank lines stand in for the opening fence, so that positions are those of the whole file.
+  const yaml = `${'\n'.repeat(start + 1)}${lines.slice(start + 1, end).join('\n')}\n`;
+  return {
+    frontmatter: new YamlSource(path, yaml, COMPILE_ERROR),
+    body: lines.slice(end + 1).join('\n'),
+    bodyLine: end + 2,
+  };
+}
+
+export function usesQueue({ frontmatter }: MarkdownParts): boolean {
+  // A near miss counts, so that a misspelt key is reported and not skipped.
+  const { tools, ...others } = objectOf(frontmatter.value);
+  const keys = [
+    ...Object.keys(objectOf(tools)),
+    ...Object.values(others).flatMap((v) => Object.keys(objectOf(v))),
+  ];
+  return [...keys, ...Object.keys(others)].some((key) => /^work.?que/i.test(key));
+}
+
+export function lineProblem(path: string, line: number, message: string): QueueError {
+  return new QueueError(COMPILE_ERROR, `${printable(path)}:${line}:1: ${message}`);
+}

@@ -1,0 +1,31 @@
+import type { Settings } from '@work-queue/ledger';
+import { actionReference, VENDOR_FOLDER, type ActionSource } from './action-source.ts';
+import { combined, READ_EVIDENCE, writerPermissions } from './permissions.ts';
+import { generatedHeader, renderWorkflow } from './render.ts';
+import { trustedJob } from './steps.ts';
+
+export const MAINTENANCE_FILE = 'agentics-maintenance.yml';
+
+/** GitHub delays and drops the most schedules on the hour. */
+const HOURLY = '37 * * * *';
+
+/** Undefined when the settings turn maintenance off. */
+export function maintenanceWorkflow(settings: Settings, actions: ActionSource): string | undefined {
+  if (!settings.maintenance) return undefined;
+  const job = {
+    // A trigger can't name the default branch, so the job does. A skipped job costs nothing.
+    if: "github.event_name != 'push' || github.ref_name == github.event.repository.default_branch",
+    permissions: combined(writerPermissions(settings), READ_EVIDENCE),
+  };
+  return renderWorkflow([generatedHeader('aw.json')], {
+    name: 'Work queue maintenance',
+    on: {
+      schedule: [{ cron: settings.maintenance.schedule ?? HOURLY }],
+      workflow_dispatch: null,
+      // Naming branches leaves out the launch tags. Any workflow file may be a new hand-written worker.
+      push: { branches: ['**'], paths: ['.github/workflows/**', `${VENDOR_FOLDER}/**`] },
+    },
+    permissions: {},
+    jobs: { maintenance: trustedJob(actions, job, [{ uses: actionReference(actions, 'maintenance') }]) },
+  });
+}

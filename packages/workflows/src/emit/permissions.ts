@@ -1,0 +1,60 @@
+import type { Settings } from '@work-queue/ledger';
+import type { SafeOutputs } from '@work-queue/schemas';
+import type { TokenPermissions } from '../reading/workflow-file.ts';
+
+const LEVELS = ['none', 'read', 'write'];
+
+/** The ledger, and the runs that it names. */
+export const READ_QUEUE = { actions: 'read', contents: 'read' };
+export const WRITE_QUEUE = { actions: 'read', contents: 'write' };
+/** Work can depend on an Issue or a pull request, and delivery is verified by reading them back. */
+export const READ_EVIDENCE = { issues: 'read', 'pull-requests': 'read' };
+export const LAUNCH = { ...READ_EVIDENCE, actions: 'write' };
+
+const ISSUES = { issues: 'write' };
+const ISSUES_AND_PULL_REQUESTS = { issues: 'write', 'pull-requests': 'write' };
+const OUTPUT_PERMISSIONS: Record<keyof SafeOutputs, TokenPermissions> = {
+  staged: {},
+  noop: {},
+  'submit-work': {},
+  'create-issue': ISSUES,
+  'update-issue': ISSUES,
+  'close-issue': ISSUES,
+  'add-comment': ISSUES_AND_PULL_REQUESTS,
+  'add-labels': ISSUES_AND_PULL_REQUESTS,
+  'remove-labels': ISSUES_AND_PULL_REQUESTS,
+  'create-pull-request': { contents: 'write', 'pull-requests': 'write' },
+  memory: { contents: 'write' },
+};
+
+/** The highest level of each scope, in alphabetical order. */
+export function combined(...sets: readonly TokenPermissions[]): TokenPermissions {
+  const grants = sets.flatMap((set) => Object.entries(set));
+  grants.sort(([a, first], [b, second]) =>
+    a === b ? LEVELS.indexOf(first) - LEVELS.indexOf(second) : a < b ? -1 : 1,
+  );
+  return Object.fromEntries(grants);
+}
+
+export function drains(settings: Settings): boolean {
+  return Object.values(settings.scheduling.pools).some((pool) => pool.drain);
+}
+
+export function ledgerPermissions(settings: Settings): TokenPermissions {
+  return combined(WRITE_QUEUE, drains(settings) ? LAUNCH : {});
+}
+
+export function projectionPermissions(settings: Settings): TokenPermissions {
+  return settings.issues ? ISSUES : {};
+}
+
+/** What a job needs to write to the queue under these settings, with its own token alone. */
+export function writerPermissions(settings: Settings): TokenPermissions {
+  return combined(ledgerPermissions(settings), projectionPermissions(settings));
+}
+
+export function outputPermissions(outputs: SafeOutputs): TokenPermissions {
+  const types = Object.keys(outputs) as (keyof SafeOutputs)[];
+  const needed = combined(...types.map((type) => OUTPUT_PERMISSIONS[type]));
+  return outputs.staged ? Object.fromEntries(Object.keys(needed).map((scope) => [scope, 'read'])) : needed;
+}

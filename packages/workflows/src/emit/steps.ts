@@ -1,0 +1,37 @@
+import { DISPATCH_ID } from '../reading/worker-contract.ts';
+import { ASSIGNMENT_INPUT } from '../reading/workflow-file.ts';
+import { VENDOR_FOLDER, type ActionSource } from './action-source.ts';
+import { commented, type Mapping } from './render.ts';
+
+export const DEFAULT_RUNNER = 'ubuntu-latest';
+
+export const PINNED = {
+  checkout: commented('actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd', 'v6.0.2'),
+  appToken: commented('actions/create-github-app-token@1b10c78c7865c340bc4f6099eb2f838309f1e8c3', 'v3.1.1'),
+};
+
+export function checkout(inputs: Mapping = {}): Mapping {
+  return { uses: PINNED.checkout, with: { ...inputs, 'persist-credentials': false } };
+}
+
+/** A worker runs at its launch tag, which may be old; what it works on is the branch's tip, or its Work's pin. */
+export function subjectCheckout(): Mapping {
+  return checkout({
+    ref: `\${{ fromJSON(inputs.${ASSIGNMENT_INPUT}).execution_ref || github.event.repository.default_branch }}`,
+  });
+}
+
+/** A job with a write token. It fetches the queue's actions, and none of the repository's other code. */
+export function trustedJob(source: ActionSource, settings: Mapping, steps: readonly Mapping[]): Mapping {
+  const fetchActions = source === 'vendored' ? [checkout({ 'sparse-checkout': VENDOR_FOLDER })] : [];
+  return { ...settings, 'runs-on': DEFAULT_RUNNER, steps: [...fetchActions, ...steps] };
+}
+
+/** The keys that let the queue launch a workflow and recognise its run. */
+export function workerTrigger(name: string, otherInputs: Mapping = {}): Mapping {
+  const assignment = { description: 'Set by the queue', type: 'string', required: true };
+  return {
+    'run-name': `${name} ${DISPATCH_ID}`,
+    on: { workflow_dispatch: { inputs: { [ASSIGNMENT_INPUT]: assignment, ...otherInputs } } },
+  };
+}

@@ -1,0 +1,105 @@
+import { spawnSync } from 'node:child_process';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { printable, QueueError } from '@work-queue/ledger';
+import { pathOf, WORKFLOWS_FOLDER, type FolderFiles } from '../compiler/compile-folder.ts';
+import { normalText } from '../reading/yaml-source.ts';
+
+const MAX_FILE_BYTES = 1024 * 1024;
+
+export interface FileChange {
+  /** From the root of the repository. */
+  path: string;
+  outcome: 'wrote' | 'kept' | 'unchanged' | 'removed';
+}
+
+export interface Report {
+  root: string;
+  changes: FileChange[];
+  notes: string[];
+}
+
+/** The working tree of the user's repository. Every path is relative to its root, with `/`. */
+export class Checkout {
+  readonly root: string;
+
+  constructor(anyFolderInside: string) {
+    const { status, stdout, stderr, error } = git(anyFolderInside, ['rev-parse', '--show-toplevel']);
+    if (status !== 0) {
+      const [reason = ''] = (error?.message ?? stderr).split('\n');
+      throw new QueueError(
+        'not_a_repository',
+        `Git found no working tree here (${printable(reason)}). Change to your repository, or run \`git init\`.`,
+      );
+    }
+    this.root = stdout.replace(/\r?\n$/, '');
+  }
+
+  has(path: string): boolean {
+    return existsSync(join(this.root, path));
+  }
+
+  read(path: string): Buffer | undefined {
+    return this.has(path) ? this.access('read', path, (file) => readFileSync(file)) : undefined;
+  }
+
+  write(path: string, content: string | Buffer, mode?: number): void {
+    this.access('write', path, (file) => {
+      mkdirSync(dirname(file), { recursive: true });
+      writeFileSync(file, content, { mode });
+    });
+  }
+
+  remove(path: string): void {
+    this.access('remove', path, (file) => rmSync(file, { recursive: true, force: true }));
+  }
+
+  /** The files that compiling reads, with Unix line ends and no byte order mark. */
+  workflowsFolder(): FolderFiles {
+    const files = new Map<string, string>();
+    if (!this.has(WORKFLOWS_FOLDER)) return files;
+    for (const name of this.access('read', WORKFLOWS_FOLDER, (folder) => readdirSync(folder))) {
+      if (name.startsWith('.') || !/\.(md|ya?ml)$|^aw\.json$/.test(name)) continue;
+      this.access('read', pathOf(name), (file) => {
+        const stats = statSync(file);
+        if (!stats.isFile()) return;
+        if (stats.size > MAX_FILE_BYTES) throw new Error('it is larger than 1 MiB. Shorten it or move it');
+        files.set(name, normalText(decoded(readFileSync(file))));
+      });
+    }
+    return files;
+  }
+
+  /** A warning for each of `paths` that `git add` would leave out. */
+  ignoreWarnings(paths: readonly string[]): string[] {
+    const { stdout } = git(this.root, ['check-ignore', '--', ...paths]);
+    const ignored = stdout.split('\n').filter(Boolean);
+    return ignored.map(
+      (path) => `Git ignores ${path}, which must be committed. Run: git add --force ${path}`,
+    );
+  }
+
+  private access<T>(verb: string, path: string, action: (file: string) => T): T {
+    try {
+      return action(join(this.root, path));
+    } catch (cause) {
+      const message = `Can't ${verb} ${path}: ${(cause as Error).message}.`;
+      throw new QueueError('file_error', printable(message), { cause });
+    }
+  }
+}
+
+function decoded(bytes: Buffer): string {
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+  } catch (cause) {
+    throw new Error('it is in another encoding. Save it as UTF-8', { cause });
+  }
+}
+
+function git(
+  cwd: string,
+  args: string[],
+): { status: number | null; stdout: string; stderr: string; error?: Error } {
+  return spawnSync('git', args, { cwd, encoding: 'utf8' });
+}

@@ -1,0 +1,110 @@
+import { parseSettings, QueueError, SETTINGS_PATH } from '@work-queue/ledger';
+import { actionsInUse, compileFolder, pathOf, type CompileOptions } from '../compiler/compile-folder.ts';
+import { VENDOR_FOLDER, type ActionSource } from '../emit/action-source.ts';
+import { MAINTENANCE_FILE, maintenanceWorkflow } from '../emit/maintenance.ts';
+import { drains } from '../emit/permissions.ts';
+import {
+  STARTER_PRODUCER,
+  STARTER_SETTINGS,
+  STARTER_WORKER,
+  starterProducer,
+  starterWorker,
+} from '../emit/starters.ts';
+import { Checkout, type FileChange, type Report } from './checkout.ts';
+import { vendorActions } from './vendor.ts';
+
+export interface Place {
+  /** Any folder of the user's repository. */
+  cwd: string;
+  /** The folder that holds `actions/`, `bin/` and `dist/`. */
+  installation: string;
+}
+
+/** Writes settings, a producer, a worker, the maintenance workflow and the actions. Overwrites nothing. */
+export function initRepository({ cwd, installation }: Place, chosenActions?: ActionSource): Report {
+  const checkout = new Checkout(cwd);
+  const folder = checkout.workflowsFolder();
+  const settings = parseSettings(folder.get('aw.json') ?? STARTER_SETTINGS);
+  const actions = chosenActions ?? actionsInUse(folder);
+  const files = {
+    'aw.json': STARTER_SETTINGS,
+    [`${STARTER_PRODUCER}.yml`]: starterProducer(settings, actions),
+    [`${STARTER_WORKER}.yml`]: starterWorker(settings, actions),
+    [MAINTENANCE_FILE]: maintenanceWorkflow(settings, actions),
+  };
+  const changes: FileChange[] = [];
+  for (const [file, text] of Object.entries(files)) {
+    if (text === undefined) continue;
+    const path = pathOf(file);
+    const exists = checkout.has(path);
+    if (!exists) checkout.write(path, text);
+    changes.push({ path, outcome: exists ? 'kept' : 'wrote' });
+  }
+  if (actions === 'vendored') changes.push(vendorActions(checkout, installation));
+  const idle =
+    `${SETTINGS_PATH} has no "drain": true under "work_queue", so only a dispatcher launches Work. ` +
+    `If you add it, also give \`actions: write\` to the jobs that use submit and finish, and run \`work-queue compile\`.`;
+  return report(checkout, changes, drains(settings) ? [] : [idle]);
+}
+
+/** Replaces the vendored actions with this installation's. */
+export function updateActions({ cwd, installation }: Place): Report {
+  const checkout = new Checkout(cwd);
+  return report(checkout, [vendorActions(checkout, installation, true)], []);
+}
+
+/** Writes the locks, or nothing if any source has a problem. With `check` it only throws `lock_stale`. */
+export function compileRepository(
+  { cwd, installation }: Place,
+  options: CompileOptions & { check?: boolean },
+): Report {
+  const checkout = new Checkout(cwd);
+  const folder = checkout.workflowsFolder();
+  const { files, actions, notes } = compileFolder(folder, options);
+  const changes: FileChange[] = [];
+  const stale: string[] = [];
+  for (const [file, text] of files) {
+    const path = pathOf(file);
+    if (text === folder.get(file)) {
+      if (text !== undefined) changes.push({ path, outcome: 'unchanged' });
+    } else if (options.check) {
+      stale.push(
+        `${path} ${text === undefined ? 'is left over' : folder.has(file) ? 'is stale' : 'is missing'}.`,
+      );
+    } else if (text === undefined) {
+      checkout.remove(path);
+      changes.push({ path, outcome: 'removed' });
+    } else {
+      checkout.write(path, text);
+      changes.push({ path, outcome: 'wrote' });
+    }
+  }
+  if (actions === 'vendored') {
+    if (!options.check) changes.push(vendorActions(checkout, installation));
+    else if (!checkout.has(`${VENDOR_FOLDER}/dist/index.js`)) stale.push(`${VENDOR_FOLDER} is missing.`);
+  }
+  if (stale.length > 0) {
+    throw new QueueError(
+      'lock_stale',
+      [...stale, 'Run `work-queue compile`, and commit the result.'].join('\n'),
+    );
+  }
+  return report(checkout, changes, notes);
+}
+
+function report(checkout: Checkout, changes: FileChange[], notes: string[]): Report {
+  const present = changes.filter(({ outcome }) => outcome !== 'removed').map(({ path }) => path);
+  const otherBuild = changes.some(({ path, outcome }) => path === VENDOR_FOLDER && outcome === 'kept');
+  const update = `${VENDOR_FOLDER} differs from this version. To replace it, run: work-queue init --update-actions`;
+  return {
+    root: checkout.root,
+    changes,
+    notes: [...notes, ...(otherBuild ? [update] : []), ...checkout.ignoreWarnings(present)],
+  };
+}
+
+/** One line for each file, and then the notes. */
+export function describeReport({ changes, notes }: Report): string {
+  const lines = changes.map(({ path, outcome }) => `${outcome.padEnd(9)} ${path}`);
+  return [...lines, ...notes.map((note) => `\nNote: ${note}`)].join('\n');
+}
