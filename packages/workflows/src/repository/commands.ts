@@ -3,6 +3,7 @@ import { actionsInUse, compileFolder, pathOf, type CompileOptions } from '../com
 import { VENDOR_FOLDER, type ActionSource } from '../emit/action-source.ts';
 import { MAINTENANCE_FILE, maintenanceWorkflow } from '../emit/maintenance.ts';
 import { drains } from '../emit/permissions.ts';
+import { isGenerated } from '../emit/render.ts';
 import {
   STARTER_PRODUCER,
   STARTER_SETTINGS,
@@ -41,10 +42,17 @@ export function initRepository({ cwd, installation }: Place, chosenActions?: Act
     changes.push({ path, outcome: exists ? 'kept' : 'wrote' });
   }
   if (actions === 'vendored') changes.push(vendorActions(checkout, installation));
-  const idle =
-    `${SETTINGS_PATH} has no "drain": true under "work_queue", so only a dispatcher launches Work. ` +
-    `If you add it, also give \`actions: write\` to the jobs that use submit and finish, and run \`work-queue compile\`.`;
-  return report(checkout, changes, drains(settings) ? [] : [idle]);
+  const notes: string[] = [];
+  if (!drains(settings)) {
+    notes.push(
+      `${SETTINGS_PATH} has no "drain": true under "work_queue", so only a dispatcher launches Work. If you add ` +
+        'it, give `actions: write` to the jobs that use submit and finish, and run `work-queue compile`.',
+    );
+  }
+  if (!folder.has('aw.json') && [...folder.values()].some(isGenerated)) {
+    notes.push('The new settings change what the compiled workflows need. Run: work-queue compile');
+  }
+  return report(checkout, changes, notes);
 }
 
 /** Replaces the vendored actions with this installation's. */

@@ -1,4 +1,4 @@
-import type { EngineId } from '@work-queue/schemas';
+import type { EngineOptions } from '@work-queue/schemas';
 import { TOOLSETS_VARIABLE } from '../../reading/worker-contract.ts';
 
 export const GITHUB_TOKEN_VARIABLE = 'GITHUB_PERSONAL_ACCESS_TOKEN';
@@ -41,7 +41,7 @@ function codexServer({ command, args }: { command: string; args: string[] }, var
 
 export const QUEUE_SERVER = { command: 'work-queue', args: ['mcp'] };
 
-export const MODEL_CLIS: Record<Exclude<EngineId, 'command'>, ModelCli> = {
+export const MODEL_CLIS: Record<Exclude<EngineOptions['id'], 'command'>, ModelCli> = {
   copilot: {
     title: 'Copilot',
     package: '@github/copilot',
