@@ -64,7 +64,11 @@ describe('a refusal is named and never retried', () => {
       /secret/,
     ],
     ['error: GH001: Large files detected.', 'push_too_large', /compact/],
-    ['Not on Fridays \u001b[2J\n::error::x', 'push_refused', /^[^\n]*Not on Fridays \\u001b\[2J ::error::x/],
+    [
+      'Not on Fridays \u001b[2J\n::error::x',
+      'push_refused',
+      /^\P{Cc}*Not on Fridays \P{Cc}*::error::x\P{Cc}*$/u,
+    ],
   ])('the answer %j', async (answer, code, words) => {
     const { github, branch } = await storeOnLocalGitHub();
     installHook(github, `printf '%s\\n' '${answer}'; exit 1`);
