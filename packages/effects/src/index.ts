@@ -1,5 +1,15 @@
+export type { ChangedFile, StagedOutput } from '@work-queue/schemas';
+export * from './admission.ts';
+export * from './check-outputs.ts';
 export { findCredential } from './credentials.ts';
+export * from './declaration.ts';
+export * from './delivery/deliver.ts';
+export type { Authority, EffectPorts } from './delivery/scene.ts';
+export * from './delivery/verify.ts';
 export * from './diagnostics.ts';
 export * from './markers.ts';
+export type { Effect } from './output-type.ts';
 export * from './redactor.ts';
 export * from './safe-text.ts';
+export type { ClaimTerms, RunTerms, Terms } from './terms.ts';
+export * from './tools.ts';

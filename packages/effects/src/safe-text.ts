@@ -28,6 +28,6 @@ export function safeMarkdownText(text: string): string {
     .replace(/[\\`*[\]|~$]|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])/gu, '\\$&')
     .replace(/[&<>]/g, (character) => ENTITIES[character] ?? character)
     .replace(/^(\d*)([#+=-]|(?<=\d)[.)](?=\s|$))/, '$1\\$2')
-    .replace(/(?<![A-Za-z0-9/])@(?=\S)/g, `@${MENTION_BREAK}`)
+    .replace(/(?<![A-Za-z0-9])@(?=\S)/g, `@${MENTION_BREAK}`)
     .replaceAll('\n', '<br>');
 }

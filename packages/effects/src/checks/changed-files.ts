@@ -1,0 +1,86 @@
+import { posix } from 'node:path';
+import { count, quote } from '@work-queue/ledger';
+import type { ChangedFile } from '@work-queue/schemas';
+import picomatch from 'picomatch';
+import type { CheckContext } from '../output-type.ts';
+import { checkPath } from './git-guards.ts';
+import { OUT_OF_SCOPE, refuse } from './refusal.ts';
+import { contains, describeGrants } from './scope.ts';
+import type { Grant } from './scope.ts';
+import { refuseSecret } from './secrets.ts';
+
+export const DELETED = '000000';
+const SYMBOLIC_LINK = '120000';
+
+/** Refuses changes that are too large, out of scope, not a possible Git tree, or that hold a secret. */
+export function checkChangedFiles(
+  files: readonly ChangedFile[],
+  grants: Grant[],
+  context: CheckContext,
+): void {
+  const { maxFiles, maxBytes, allowedPaths, protectedPaths } = context.output;
+  if (files.length > maxFiles) refuse(`${count(files.length, 'file')} changed; max-files is ${maxFiles}.`);
+  const bytes = files.reduce((sum, { content = '' }) => sum + Buffer.byteLength(content, 'base64'), 0);
+  if (bytes > maxBytes) refuse(`the changed files have ${count(bytes, 'byte')}; max-bytes is ${maxBytes}.`);
+
+  const isAllowed = matcher(allowedPaths ?? ['**'], false);
+  const isProtected = matcher(protectedPaths, true);
+  const seen = new Set<string>();
+  for (const file of files) {
+    const { path } = file;
+    refuseSecret(path, 'the name of a file', context.redactor);
+    checkPath(path);
+    if (seen.has(path)) refuse(`${quote(path)} is listed twice.`);
+    seen.add(path);
+    if (!isAllowed(path)) {
+      refuse(
+        `${quote(path)} is not in allowed-paths (${allowedPaths?.join(', ')}); undo its change.`,
+        OUT_OF_SCOPE,
+      );
+    }
+    if (isProtected(path)) refuse(`${quote(path)} is in protected-paths; undo its change.`, OUT_OF_SCOPE);
+    if (!grants.some((grant) => contains(grant.path, path))) {
+      refuse(
+        `${quote(path)} is out of scope; undo its change. In scope: ${describeGrants(grants)}.`,
+        OUT_OF_SCOPE,
+      );
+    }
+    checkContent(file, context);
+  }
+  const written = files.filter(({ mode }) => mode !== DELETED).map(({ path }) => path);
+  const folder = written.find((path) => written.some((other) => other.startsWith(`${path}/`)));
+  if (folder !== undefined) refuse(`${quote(folder)} is both a file and a folder.`);
+}
+
+/** A pattern that names a folder covers all that is in it. */
+function matcher(patterns: readonly string[], nocase: boolean): (path: string) => boolean {
+  const trimmed = patterns.map((pattern) => pattern.replace(/^\/(?=.)|(?<=.)\/$/g, ''));
+  return picomatch(
+    trimmed.flatMap((pattern) => [pattern, `${pattern}/**`]),
+    { dot: true, nocase, nonegate: true },
+  );
+}
+
+function checkContent({ path, mode, content }: ChangedFile, { redactor }: CheckContext): void {
+  if ((mode === DELETED) !== (content === undefined)) {
+    refuse(`${quote(path)} must have content unless it is deleted, and none if it is.`);
+  }
+  if (content === undefined) return;
+  const bytes = Buffer.from(content, 'base64');
+  if (bytes.toString('base64') !== content) refuse(`the content of ${quote(path)} is not Base64.`);
+  const text = bytes.toString();
+  // Without its zero bytes, UTF-16 text reads as ASCII.
+  refuseSecret(text.replaceAll('\0', ''), `the file ${quote(path)}`, redactor);
+  if (mode !== SYMBOLIC_LINK) return;
+  // A ".." after a name could climb out through another link, so it may only lead the path.
+  const isPlain =
+    !posix.isAbsolute(text) && !/(?:^|\/)(?!\.\.?\/)[^/]+\/+(?:\.\/+)*\.\.(?:\/|$)/.test(text.slice(0, 4096));
+  const destination = posix.join(posix.dirname(path), text).replace(/\/$/, '');
+  if (text.length > 4096 || !isPlain || contains('..', destination)) {
+    refuse(
+      `the link ${quote(path)} may lead out of the repository; point it at a file inside.`,
+      OUT_OF_SCOPE,
+    );
+  }
+  if (destination !== '.') checkPath(destination);
+}

@@ -1,0 +1,105 @@
+import { quote, validated } from '@work-queue/ledger';
+import { validateResourceScope } from '@work-queue/schemas';
+import type { ScopedResource } from '@work-queue/schemas';
+import type { DeclaredOutput } from '../declaration.ts';
+import { distinctNames, hasName, sameName } from '../names.ts';
+import { isClaim } from '../terms.ts';
+import type { Terms } from '../terms.ts';
+import { isWithin } from './git-guards.ts';
+import { refuse } from './refusal.ts';
+
+export type ResourceKind = NonNullable<ScopedResource['kind']>;
+
+/** Somewhere that outputs may write. A field that is absent restricts nothing. */
+export interface Grant extends ScopedResource {
+  newOnly?: true;
+}
+
+/** What an output type writes: a new resource, or an existing one, of one of these kinds. */
+export interface Reach {
+  creates: boolean;
+  kinds: readonly ResourceKind[];
+}
+
+const SCOPE_INVALID = 'resource_scope_invalid';
+const SOURCE = 'resource_scope, such as {"version":1,"resources":[{"repository":"OWNER/NAME"}]}';
+
+export function grantsOf(terms: Terms): Grant[] {
+  if (!isClaim(terms)) {
+    const repositories = terms.declared.outputs.flatMap((output) => declaredRepositories(output, terms));
+    return distinctNames(repositories).map((repository) => ({ repository }));
+  }
+  const { payload, repository, subject } = terms;
+  if (payload.resource_scope === undefined) {
+    return [{ repository, newOnly: true }, ...(subject ? [subject] : [])];
+  }
+  return validated(validateResourceScope, payload.resource_scope, SCOPE_INVALID, SOURCE).resources.map(
+    grantOf,
+  );
+}
+
+function grantOf(resource: ScopedResource): Grant {
+  const { kind, number, ref, path } = resource;
+  const isGit = kind === 'git_tree' || ref !== undefined || path !== undefined;
+  if (isGit && (number !== undefined || kind === 'issue')) {
+    refuse(
+      `resource_scope: ${quote(resource)} matches nothing. number names an existing Issue or pull request; ref and path limit new pull requests and memory.`,
+      SCOPE_INVALID,
+    );
+  }
+  return {
+    ...resource,
+    ref: ref?.replace(/^refs\/heads\/|\/$/g, ''),
+    path: path?.replace(/^\.\/|\/$/g, ''),
+  };
+}
+
+/** The first is the one that an output uses unless it names another. */
+export function declaredRepositories(output: DeclaredOutput, terms: Terms): string[] {
+  return [output.targetRepo ?? terms.repository, ...output.allowedRepos];
+}
+
+/** The grants that an output can use, given what it writes and how it is declared. */
+export function usableGrants(terms: Terms, grants: Grant[], output: DeclaredOutput, reach: Reach): Grant[] {
+  const repositories = declaredRepositories(output, terms);
+  const writesFiles = reach.creates && !reach.kinds.includes('issue');
+  return grants.filter(
+    ({ repository, kind, number, ref, path, newOnly }) =>
+      hasName(repositories, repository) &&
+      (kind === undefined || reach.kinds.includes(kind)) &&
+      (writesFiles || (ref === undefined && path === undefined)) &&
+      (reach.creates ? number === undefined : !newOnly && admits(number, output.target ?? number)) &&
+      (!output.memory || (contains(ref, output.branchPrefix) && contains(path, output.memory.path))) &&
+      admits(ref, output.base ?? ref),
+  );
+}
+
+export function admits<T>(limit: T | undefined, value: T | undefined): boolean {
+  return limit === undefined || limit === value;
+}
+
+export function contains(folder: string | undefined, path: string | undefined): boolean {
+  return folder === undefined || (path !== undefined && isWithin(path, folder));
+}
+
+/** Whether everything that `inner` allows is allowed by `outer`. */
+export function covers(outer: Grant, inner: Grant): boolean {
+  const onlyNew = (grant: Grant): boolean =>
+    Boolean(grant.newOnly) || grant.kind === 'git_tree' || (grant.ref ?? grant.path) !== undefined;
+  return (
+    sameName(outer.repository, inner.repository) &&
+    admits(outer.kind, inner.kind) &&
+    admits(outer.number, inner.number) &&
+    (inner.kind === 'git_tree' ? contains(outer.ref, inner.ref) : admits(outer.ref, inner.ref)) &&
+    contains(outer.path, inner.path) &&
+    (!outer.newOnly || onlyNew(inner))
+  );
+}
+
+export function describeGrants(grants: readonly Grant[]): string {
+  const words = grants.slice(0, 8).map(({ repository, kind, number, ref, path }) => {
+    const limits = [kind, ref && `ref ${quote(ref)}`, path && `path ${quote(path)}`].filter(Boolean);
+    return `${repository}${number ? `#${number}` : ''}${limits.length > 0 ? ` (${limits.join(', ')})` : ''}`;
+  });
+  return words.join(', ') + (grants.length > words.length ? ', …' : '') || 'nothing';
+}

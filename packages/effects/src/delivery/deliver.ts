@@ -1,0 +1,77 @@
+import { QueueError } from '@work-queue/ledger';
+import type { VerifiedResource } from '@work-queue/schemas';
+import type { Effect } from '../output-type.ts';
+import { outputTypeOf } from '../outputs/registry.ts';
+import { log } from './log.ts';
+import { EffectScene } from './scene.ts';
+import type { Authority, EffectPorts } from './scene.ts';
+import { Writer } from './writer.ts';
+import type { WriteOutcome } from './writer.ts';
+
+export interface EffectReport {
+  type: string;
+  /** `refused` and `not_sent` are definite. An `unknown` write was looked for and not found. */
+  status: WriteOutcome | 'not_sent';
+  /** Some of its writes were applied before it stopped. */
+  partial?: boolean;
+  code?: string;
+  cause?: string;
+  /** As the write reported it; only `verify` confirms it. */
+  resource?: VerifiedResource;
+  commentId?: number;
+}
+
+export interface DeliveryReport {
+  /** One for each effect, in order. */
+  effects: EffectReport[];
+  temporaryIds: Record<string, VerifiedResource>;
+}
+
+/** One write, for the audit files. It holds no content. */
+export interface ExecutedOperation {
+  effect: number;
+  type: string;
+  operation: string;
+  repository: string;
+  outcome: WriteOutcome;
+  at: number;
+}
+
+/**
+ * Makes the effects in order, and stops at the first that fails or can't be found. Only the process that
+ * recorded their Completion may call it, and only once. A failure of GitHub is reported, not thrown.
+ */
+export async function deliver(
+  { github, clock }: EffectPorts,
+  effects: readonly Effect[],
+  authority: Authority,
+  onOperation?: (operation: ExecutedOperation) => void,
+): Promise<DeliveryReport> {
+  const report: DeliveryReport = { effects: [], temporaryIds: {} };
+  const resources: VerifiedResource[] = [];
+  for (const [index, effect] of effects.entries()) {
+    const { type, repository, temporaryId } = effect;
+    if (resources.length < index) {
+      report.effects.push({ type, status: 'not_sent' });
+      continue;
+    }
+    const scene = new EffectScene(github, authority, repository, index, resources);
+    const writer = new Writer(clock, (operation, outcome) =>
+      onOperation?.({ effect: index, type, operation, repository, outcome, at: clock.now() }),
+    );
+    try {
+      const located = await outputTypeOf(type).deliver(effect, scene, writer);
+      const resource = { type, repository, ...located.resource };
+      resources.push(resource);
+      if (temporaryId !== undefined) report.temporaryIds[temporaryId] = resource;
+      report.effects.push({ ...located, type, status: 'sent', resource });
+    } catch (error) {
+      if (!(error instanceof QueueError)) throw error;
+      const status = writer.stoppedAs ?? 'not_sent';
+      const partial = writer.applied && { partial: true };
+      report.effects.push({ type, status, ...partial, code: error.code, cause: error.message });
+    }
+  }
+  log('delivery.ended effects=%d sent=%d', effects.length, resources.length);
+  return report;
+}

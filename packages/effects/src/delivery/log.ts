@@ -1,0 +1,3 @@
+import createDebug from 'debug';
+
+export const log = createDebug('work-queue:delivery');

@@ -1,0 +1,149 @@
+import { failedFor } from '@work-queue/github';
+import type { GitHub, Issue } from '@work-queue/github';
+import { QueueError } from '@work-queue/ledger';
+import type { ManifestEntry, VerifiedResource } from '@work-queue/schemas';
+import type { Finding, ReadBack, Target } from '../output-type.ts';
+import { outputTypeOf } from '../outputs/registry.ts';
+import type { DeliveryReport, EffectReport } from './deliver.ts';
+import { log } from './log.ts';
+import { EffectScene } from './scene.ts';
+import type { Authority, EffectPorts } from './scene.ts';
+
+export type Disposition = 'delivered' | 'absent' | 'unknown';
+
+export type Verdict =
+  | { status: 'verified'; resources: VerifiedResource[] }
+  /** Definite: an effect was refused or never sent, or was found with other content. */
+  | { status: 'failed'; cause: string; effects: Disposition[] }
+  /** The reads worked, but an effect that may have been sent isn't visible. */
+  | { status: 'unconfirmed'; cause: string; effects: Disposition[] }
+  /** The reads failed. */
+  | { status: 'unavailable'; cause: string };
+
+interface Judgement {
+  disposition: Disposition;
+  resource?: VerifiedResource;
+  problem?: { status: Exclude<Verdict['status'], 'verified'>; cause: string };
+}
+
+/**
+ * Reads every effect back from GitHub. It writes nothing, so any process may call it at any time. The report
+ * says where to look and what was never applied; it is no evidence that anything was.
+ */
+export async function verify(
+  { github }: EffectPorts,
+  manifest: readonly ManifestEntry[],
+  authority: Authority,
+  report?: DeliveryReport,
+): Promise<Verdict> {
+  const reports = report?.effects ?? [];
+  const issue = onceEach(github);
+  const judgements: Judgement[] = [];
+  for (const [index, entry] of manifest.entries()) {
+    const resources = judgements.map(({ resource }) => resource);
+    const { resource, commentId } = reports[index] ?? {};
+    const readBack = Object.assign(new EffectScene(github, authority, entry.repository, index, resources), {
+      hint: resource && { resource, commentId },
+      issue,
+      isOverwritten: (field: string) => isOverwritten(manifest, reports, index, field),
+    });
+    const { problem, ...judgement } = await judge(entry, readBack, reports[index], judgements);
+    const name = `Effect ${index + 1} of ${manifest.length} (${entry.type})`;
+    judgements.push({ ...judgement, problem: problem && { ...problem, cause: `${name}: ${problem.cause}` } });
+  }
+  const verdict = verdictOf(judgements);
+  log('verification.ended effects=%d status=%s', manifest.length, verdict.status);
+  return verdict;
+}
+
+function verdictOf(judgements: readonly Judgement[]): Verdict {
+  const problems = judgements.flatMap(({ problem }) => problem ?? []);
+  const [first] = problems;
+  if (!first) return { status: 'verified', resources: judgements.flatMap(({ resource }) => resource ?? []) };
+  const effects = judgements.map(({ disposition }) => disposition);
+  const failure = problems.find(({ status }) => status === 'failed');
+  if (failure) {
+    return { status: 'failed', cause: [...new Set([first.cause, failure.cause])].join(' '), effects };
+  }
+  const outage = problems.find(({ status }) => status === 'unavailable');
+  return outage
+    ? { status: 'unavailable', cause: outage.cause }
+    : { status: 'unconfirmed', cause: first.cause, effects };
+}
+
+async function judge(
+  { type, repository, check }: ManifestEntry,
+  readBack: ReadBack,
+  report: EffectReport | undefined,
+  earlier: readonly Judgement[],
+): Promise<Judgement> {
+  if (wasStopped(report)) {
+    const cause = report?.cause ?? 'it was not sent, because an earlier effect failed.';
+    return { disposition: report?.partial ? 'unknown' : 'absent', problem: { status: 'failed', cause } };
+  }
+  // Reading on would repeat the same retries and waits for every effect.
+  if (earlier.some(({ problem }) => problem?.status === 'unavailable')) return { disposition: 'unknown' };
+
+  const outputType = outputTypeOf(type);
+  let finding: Finding | undefined;
+  try {
+    finding = await outputType.verify(check, readBack);
+  } catch (error) {
+    if (!(error instanceof QueueError)) throw error;
+    const cause = error.message;
+    if (!failedFor(error, 'not_found', 'gone', 'issues_disabled')) {
+      return { disposition: 'unknown', problem: { status: 'unavailable', cause } };
+    }
+  }
+  if (!finding) {
+    const cause = `it is not visible in ${repository}.${report?.cause ? ` ${report.cause}` : ''}`;
+    return { disposition: 'unknown', problem: { status: 'unconfirmed', cause } };
+  }
+
+  const resource = { type, repository, ...finding.resource };
+  const isCreated = outputType.reach.creates || resource.kind === 'comment';
+  const isTaken = isCreated && earlier.some((other) => other.resource?.url === resource.url);
+  if (isTaken || finding.differs !== undefined) {
+    const fault = isTaken ? 'already stands for another effect' : `differs in its ${finding.differs}`;
+    const problem = { status: 'failed', cause: `${resource.url} ${fault}.` } as const;
+    return { disposition: 'unknown', resource, problem };
+  }
+  // What was overwritten stands or falls with the effect that overwrote it.
+  return {
+    disposition: finding.overwritten && report?.status !== 'sent' ? 'unknown' : 'delivered',
+    resource,
+  };
+}
+
+function wasStopped(report: EffectReport | undefined): boolean {
+  return report?.status === 'refused' || report?.status === 'not_sent';
+}
+
+function isOverwritten(
+  manifest: readonly ManifestEntry[],
+  reports: readonly EffectReport[],
+  index: number,
+  field: string,
+): boolean {
+  const places = manifest.map(({ repository, check }, position) => {
+    const target = (check.target as Target | undefined) ?? { effect: position };
+    return 'effect' in target ? target.effect : `${repository.toLowerCase()}#${target.number}`;
+  });
+  return manifest.some(
+    ({ type, check }, later) =>
+      later > index &&
+      places[later] === places[index] &&
+      (!wasStopped(reports[later]) || reports[later]?.partial) &&
+      outputTypeOf(type).overwrites?.(check).includes(field),
+  );
+}
+
+function onceEach(github: GitHub): GitHub['getIssue'] {
+  const reads = new Map<string, Promise<Issue | undefined>>();
+  return (repository, number) => {
+    const key = `${repository.toLowerCase()}#${number}`;
+    const read = reads.get(key) ?? github.getIssue(repository, number);
+    reads.set(key, read);
+    return read;
+  };
+}

@@ -1,0 +1,65 @@
+import type { IssueComment } from '@work-queue/github';
+import { addCommentArgumentsSchema, validateAddCommentArguments } from '@work-queue/schemas';
+import type { AddCommentArguments } from '@work-queue/schemas';
+import { refuse } from '../checks/refusal.ts';
+import { targetFor } from '../checks/targets.ts';
+import type { EffectScene } from '../delivery/scene.ts';
+import { withMarkers } from '../markers.ts';
+import type { Located, OutputType, Target } from '../output-type.ts';
+import { bodyCheck, bodyMatches, renderBody } from '../text/body.ts';
+import type { Body, BodyCheck } from '../text/body.ts';
+import { bodyFor } from '../text/sanitize.ts';
+import { describeTarget, numberFact } from './existing.ts';
+
+function find(number: number, scene: EffectScene): Promise<IssueComment | undefined> {
+  return scene.firstOfOurs(scene.github.listComments(scene.repository, number, { sinceMs: scene.sinceMs }));
+}
+
+function located({ id, issueNumber, url }: IssueComment): Located {
+  return { resource: { kind: 'comment', number: issueNumber, url }, commentId: id };
+}
+
+export const addComment: OutputType<AddCommentArguments, { target: Target; body: BodyCheck }, Body> = {
+  schema: addCommentArgumentsSchema,
+  validate: validateAddCommentArguments,
+  reach: { creates: false, kinds: ['issue', 'pull_request'] },
+  factForms: { body: 'text', number: 'number' },
+
+  check(args, context) {
+    const { repository, target } = targetFor('item_number', args.item_number, args.repo, context);
+    const { shown, ...body } = bodyFor(args.body, context);
+    if (shown === '') refuse('body is blank.');
+    return {
+      repository,
+      check: { target, body: bodyCheck(body) },
+      content: body,
+      facts: { body: shown, number: numberFact(target) },
+      preview: `Comment on ${describeTarget(repository, target, context)}:\n${shown}`,
+    };
+  },
+
+  async deliver({ repository, check, content }, scene, writer) {
+    const { number } = await scene.resolve(check.target);
+    const body = withMarkers(renderBody(content, scene.linkTo), [scene.marker()]);
+    const comment = await writer.write(
+      'create_comment',
+      () => scene.github.createComment(repository, number, body),
+      () => find(number, scene),
+    );
+    return located(comment);
+  },
+
+  async verify(check, readBack) {
+    const number = readBack.numberOf(check.target);
+    if (number === undefined) return undefined;
+    const id = readBack.hint?.commentId;
+    const hinted = id === undefined ? undefined : await readBack.github.getComment(readBack.repository, id);
+    const comment =
+      hinted?.issueNumber === number && readBack.isOurs(hinted) ? hinted : await find(number, readBack);
+    if (!comment) return undefined;
+    return {
+      ...located(comment),
+      differs: bodyMatches(comment.body, check.body, readBack.linkTo) ? undefined : 'body',
+    };
+  },
+};

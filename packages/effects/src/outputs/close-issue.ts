@@ -1,0 +1,67 @@
+import { QueueError } from '@work-queue/ledger';
+import { closeIssueArgumentsSchema, validateCloseIssueArguments } from '@work-queue/schemas';
+import type { CloseIssueArguments } from '@work-queue/schemas';
+import { refuse } from '../checks/refusal.ts';
+import { targetFor } from '../checks/targets.ts';
+import { locatedIssue } from '../delivery/scene.ts';
+import type { OutputType, Target } from '../output-type.ts';
+import { describeTarget, issueIf, numberFact, readTarget } from './existing.ts';
+
+type CloseCheck = { target: Target; closeAs: NonNullable<CloseIssueArguments['state_reason']> };
+
+export const closeIssue: OutputType<CloseIssueArguments, CloseCheck, undefined> = {
+  schema: closeIssueArgumentsSchema,
+  validate: validateCloseIssueArguments,
+  reach: { creates: false, kinds: ['issue'] },
+  factForms: { state_reason: 'text', number: 'number' },
+
+  check({ issue_number: number, repo, state_reason: closeAs = 'completed' }, context) {
+    const { repository, target } = targetFor('issue_number', number, repo, context);
+    const name = describeTarget(repository, target, context);
+    const isRepeated = context.earlier.some(
+      (effect) =>
+        effect.type === 'close_issue' &&
+        describeTarget(effect.repository, (effect.check as CloseCheck).target, context) === name,
+    );
+    if (isRepeated) refuse(`an earlier output already closes ${name}.`);
+    return {
+      repository,
+      check: { target, closeAs },
+      content: undefined,
+      facts: { state_reason: closeAs, number: numberFact(target) },
+      preview: `Close ${name} as ${closeAs}`,
+    };
+  },
+
+  async deliver({ repository, check: { target, closeAs } }, scene, writer) {
+    const { number, existing } = await scene.resolve(target);
+    if (existing?.state === 'closed') {
+      if (reasonOf(existing) === closeAs) return locatedIssue(existing);
+      // GitHub ignores a reason unless the state changes, and reopening would overrule whoever closed it.
+      throw new QueueError(
+        'effect_target_closed',
+        `${repository}#${number} is already closed as ${reasonOf(existing)}, not as ${closeAs}. Reopen it and retry the Work, or leave it.`,
+      );
+    }
+    const issue = await writer.write(
+      'close_issue',
+      () => scene.github.updateIssue(repository, number, { state: 'closed', stateReason: closeAs }),
+      () => issueIf(scene, number, ({ state }) => state === 'closed'),
+    );
+    return locatedIssue(issue);
+  },
+
+  async verify({ target, closeAs }, readBack) {
+    const issue = await readTarget(target, readBack);
+    if (issue?.state !== 'closed') return undefined;
+    return {
+      ...locatedIssue(issue),
+      differs: reasonOf(issue) === closeAs ? undefined : 'reason for closing',
+    };
+  },
+};
+
+/** Issues that were closed before GitHub had reasons count as completed. */
+function reasonOf({ stateReason }: { stateReason: string | null }): string {
+  return stateReason ?? 'completed';
+}

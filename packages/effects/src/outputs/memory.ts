@@ -1,0 +1,76 @@
+import { count, quote } from '@work-queue/ledger';
+import { memoryArgumentsSchema, validateMemoryArguments } from '@work-queue/schemas';
+import type { ChangedFile, MemoryArguments } from '@work-queue/schemas';
+import { checkBranch } from '../checks/git-guards.ts';
+import { checkMemoryDocument } from '../checks/memory-document.ts';
+import { OUT_OF_SCOPE, refuse } from '../checks/refusal.ts';
+import { refuseSecret } from '../checks/secrets.ts';
+import { repositoryFor } from '../checks/targets.ts';
+import type { EffectScene } from '../delivery/scene.ts';
+import { branchCreation, commitDiffers, storeCommit } from '../git/claim-branch.ts';
+import type { BranchCheck } from '../git/claim-branch.ts';
+import { digestOfFiles } from '../git/tree-changes.ts';
+import type { Located, OutputType } from '../output-type.ts';
+import { isClaim } from '../terms.ts';
+
+function located(commit: string, branch: string, { github, repository }: EffectScene): Located {
+  const url = `${github.serverUrl}/${repository}/tree/${branch}`;
+  return { resource: { kind: 'git_tree', url, commit, ref: `refs/heads/${branch}` } };
+}
+
+export const memory: OutputType<MemoryArguments, BranchCheck, ChangedFile> = {
+  schema: memoryArgumentsSchema,
+  validate: validateMemoryArguments,
+  reach: { creates: true, kinds: ['git_tree'] },
+  factForms: { memory: 'object' },
+
+  check({ memory: document }, context) {
+    const { output, terms, redactor } = context;
+    if (!output.memory) throw new Error('A memory output has no declaration.');
+    const { path, schema, baseRevision } = output.memory;
+    const repository = repositoryFor(undefined, context);
+    checkBranch(output.branchPrefix, terms.queueBranch);
+    checkMemoryDocument(document, schema);
+
+    const text = `${JSON.stringify(document)}\n`;
+    const bytes = Buffer.from(text);
+    if (bytes.length > output.maxBytes) {
+      refuse(
+        `memory has ${count(bytes.length, 'byte')} with its final newline; max-bytes is ${output.maxBytes}.`,
+      );
+    }
+    refuseSecret(text, 'memory', redactor);
+    const workId = isClaim(terms) ? terms.workId : undefined;
+    if (workId !== undefined && document.work_id !== undefined && document.work_id !== workId) {
+      refuse(
+        `memory.work_id is ${quote(document.work_id)}, but this Claim's Work is ${workId}.`,
+        OUT_OF_SCOPE,
+      );
+    }
+
+    const file: ChangedFile = { path, mode: '100644', content: bytes.toString('base64') };
+    const parent = baseRevision && { parent: baseRevision };
+    return {
+      repository,
+      check: { prefix: output.branchPrefix, ...parent, changes: digestOfFiles([file]), path },
+      content: file,
+      facts: { memory: document },
+      preview: `Save ${path} on a new branch under ${output.branchPrefix}/ in ${repository}:\n${text.trimEnd()}`,
+    };
+  },
+
+  async deliver({ check, content }, scene, writer) {
+    const subject = `Save the memory of Claim ${scene.authority.claimId}`;
+    const commit = await storeCommit(check, { subject, files: [content] }, scene, writer);
+    const branch = scene.branch(check.prefix);
+    await writer.write(...branchCreation(branch, commit, scene));
+    return located(commit, branch, scene);
+  },
+
+  async verify(check, readBack) {
+    const branch = readBack.branch(check.prefix);
+    const commit = await readBack.github.getRef(readBack.repository, `refs/heads/${branch}`);
+    if (commit === undefined) return undefined;
+    return { ...located(commit, branch, readBack), differs: await commitDiffers(commit, check, readBack) };
+  },
+};

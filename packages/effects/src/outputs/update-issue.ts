@@ -1,0 +1,77 @@
+import type { Issue } from '@work-queue/github';
+import { updateIssueArgumentsSchema, validateUpdateIssueArguments } from '@work-queue/schemas';
+import type { UpdateIssueArguments } from '@work-queue/schemas';
+import { OUT_OF_SCOPE, refuse } from '../checks/refusal.ts';
+import { targetFor } from '../checks/targets.ts';
+import { locatedIssue } from '../delivery/scene.ts';
+import { markersIn, withMarkers } from '../markers.ts';
+import type { OutputType, Target } from '../output-type.ts';
+import { bodyCheck, bodyMatches, renderBody, textDigest } from '../text/body.ts';
+import type { Body, BodyCheck } from '../text/body.ts';
+import { bodyFor, titleFor } from '../text/sanitize.ts';
+import { describeTarget, issueIf, numberFact, readTarget } from './existing.ts';
+
+type UpdateCheck = { target: Target; title?: string; body?: BodyCheck };
+
+const FIELDS = ['title', 'body'] as const;
+
+/** The first marker names whoever created the Issue, who may yet have to find it by that. */
+function keptMarkers({ body }: Issue): string[] {
+  return markersIn(body).slice(0, 1);
+}
+
+export const updateIssue: OutputType<UpdateIssueArguments, UpdateCheck, { title?: string; body?: Body }> = {
+  schema: updateIssueArgumentsSchema,
+  validate: validateUpdateIssueArguments,
+  reach: { creates: false, kinds: ['issue'] },
+  factForms: { title: 'text', body: 'text', number: 'number' },
+  overwrites: (check) => FIELDS.filter((field) => check[field] !== undefined),
+
+  check(args, context) {
+    const { fields } = context.output;
+    const given = FIELDS.filter((field) => args[field] !== undefined);
+    if (given.length === 0) refuse(`there is nothing to update; give ${fields.join(' or ')}.`);
+    if (given.some((field) => !fields.includes(field))) {
+      refuse(`this workflow may update only the ${fields.join(' and ')}.`, OUT_OF_SCOPE);
+    }
+    const { repository, target } = targetFor('issue_number', args.issue_number, args.repo, context);
+    const title = args.title === undefined ? undefined : titleFor(args.title, context);
+    const body = args.body === undefined ? undefined : bodyFor(args.body, context);
+    const heading = `Replace the ${given.join(' and ')} of ${describeTarget(repository, target, context)}:`;
+    return {
+      repository,
+      check: { target, ...(title && { title: textDigest(title) }), ...(body && { body: bodyCheck(body) }) },
+      content: { title, body },
+      facts: { title, body: body?.shown, number: numberFact(target) },
+      preview: [heading, title, body?.shown].filter(Boolean).join('\n'),
+    };
+  },
+
+  async deliver({ repository, check: { target }, content }, scene, writer) {
+    const { number, existing } = await scene.resolve(target);
+    const kept = 'effect' in target ? [scene.marker(target.effect)] : existing ? keptMarkers(existing) : [];
+    const { title } = content;
+    const body =
+      content.body && withMarkers(renderBody(content.body, scene.linkTo), [...kept, scene.marker()]);
+    const issue = await writer.write(
+      'update_issue',
+      () => scene.github.updateIssue(repository, number, { title, body }),
+      () =>
+        issueIf(scene, number, (read) => (body ? read.body.includes(scene.marker()) : read.title === title)),
+    );
+    return locatedIssue(issue);
+  },
+
+  async verify(check, readBack) {
+    const issue = await readTarget(check.target, readBack);
+    if (!issue) return undefined;
+    const title = readBack.isOverwritten('title') ? undefined : check.title;
+    const body = readBack.isOverwritten('body') ? undefined : check.body;
+    const titleDiffers = title !== undefined && textDigest(issue.title) !== title;
+    // A title carries no marker, so another title may only mean that the write isn't visible yet.
+    if (body ? !issue.body.includes(readBack.marker()) : titleDiffers) return undefined;
+    const bodyDiffers = body && !bodyMatches(issue.body, body, readBack.linkTo);
+    const differs = bodyDiffers ? 'body' : titleDiffers ? 'title' : undefined;
+    return { ...locatedIssue(issue), differs, overwritten: !title && !body };
+  },
+};
