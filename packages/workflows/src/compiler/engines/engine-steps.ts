@@ -2,9 +2,7 @@ import type { Mapping } from '../../emit/render.ts';
 import { permissionsOf } from '../../reading/workflow-file.ts';
 import type { Definition } from '../definition.ts';
 import { fullPrompt } from '../prompt.ts';
-import { GITHUB_TOKEN_VARIABLE, MODEL_CLIS, QUEUE_SERVER, type ModelCli } from './model-clis.ts';
-
-const JOB_TOKEN = '${{ github.token }}';
+import { JOB_TOKEN, MODEL_CLIS, QUEUE_SERVER, type ModelCli } from './model-clis.ts';
 
 /** The directory is known only once `activate` has run, and a client passes a server few variables of its own. */
 const QUEUE_CONFIG = JSON.stringify({
@@ -36,6 +34,7 @@ function modelSteps(definition: Definition, cli: ModelCli): Mapping[] {
   const { engine, toolsets } = definition;
   const withGitHub = toolsets.length > 0;
   const command = [...cli.command(withGitHub), ...(engine.model ? [`--model '${engine.model}'`] : [])];
+  const install = [...(cli.installFlags ?? []), `${cli.package}@${engine.version ?? cli.version}`];
   const script = [
     'export WORK_QUEUE_MCP_CONFIG="$RUNNER_TEMP/work-queue-mcp.json"',
     `printf '%s' "$WORK_QUEUE_MCP" > "$WORK_QUEUE_MCP_CONFIG"`,
@@ -55,14 +54,14 @@ function modelSteps(definition: Definition, cli: ModelCli): Mapping[] {
     {
       name: `Install ${cli.title}`,
       shell: 'bash',
-      run: `[ -n "\${WORK_QUEUE_ENGINE:-}" ] || npm install --global ${cli.package}@${engine.version ?? cli.version}`,
+      run: `[ -n "\${WORK_QUEUE_ENGINE:-}" ] || npm install --global ${install.join(' ')}`,
     },
     {
       name: `Run ${cli.title}`,
       shell: 'bash',
       env: {
         ...credentials(definition, cli),
-        ...(withGitHub && { [GITHUB_TOKEN_VARIABLE]: JOB_TOKEN, WORK_QUEUE_GITHUB_MCP: cli.githubServer }),
+        ...(withGitHub && cli.githubServer),
         ...engine.env,
         WORK_QUEUE_MCP: QUEUE_CONFIG,
         WORK_QUEUE_PROMPT: fullPrompt(definition),

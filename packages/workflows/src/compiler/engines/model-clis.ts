@@ -1,7 +1,8 @@
 import type { EngineOptions } from '@work-queue/schemas';
 import { TOOLSETS_VARIABLE } from '../../reading/worker-contract.ts';
 
-export const GITHUB_TOKEN_VARIABLE = 'GITHUB_PERSONAL_ACCESS_TOKEN';
+const GITHUB_TOKEN_VARIABLE = 'GITHUB_PERSONAL_ACCESS_TOKEN';
+export const JOB_TOKEN = '${{ github.token }}';
 
 const GITHUB_SERVER = {
   command: 'docker',
@@ -20,19 +21,24 @@ export interface ModelCli {
   title: string;
   package: string;
   version: string;
+  installFlags?: string[];
   /** The repository secrets that can authenticate it. Each is passed as the variable of the same name. */
   secrets: string[];
-  /** The value of `$WORK_QUEUE_GITHUB_MCP`, in this CLI's syntax. It names the token, and never holds it. */
-  githubServer: string;
+  /** The variables that describe GitHub's server to it. The description names the token, and never holds it. */
+  githubServer: Record<string, string>;
   /** The command, a line at a time. It reads the prompt from standard input. */
   command(withGitHub: boolean): string[];
 }
 
-const jsonGitHubServer = JSON.stringify({
-  mcpServers: {
-    github: { ...GITHUB_SERVER, env: { [GITHUB_TOKEN_VARIABLE]: `\${${GITHUB_TOKEN_VARIABLE}}` } },
-  },
-});
+/** Copilot won't expand the server's own name for the token, so the token goes by another. */
+const jsonGitHubServer = {
+  WORK_QUEUE_GITHUB_TOKEN: JOB_TOKEN,
+  WORK_QUEUE_GITHUB_MCP: JSON.stringify({
+    mcpServers: {
+      github: { ...GITHUB_SERVER, env: { [GITHUB_TOKEN_VARIABLE]: '${WORK_QUEUE_GITHUB_TOKEN}' } },
+    },
+  }),
+};
 
 /** Codex passes a server only the variables that are listed, and cancels calls that aren't approved beforehand. */
 function codexServer({ command, args }: { command: string; args: string[] }, variable: string): string {
@@ -58,6 +64,8 @@ export const MODEL_CLIS: Record<Exclude<EngineOptions['id'], 'command'>, ModelCl
     title: 'Claude Code',
     package: '@anthropic-ai/claude-code',
     version: '2.1.328',
+    // Its install script puts the binary in place, and npm asks that such scripts be named.
+    installFlags: ['--allow-scripts=@anthropic-ai/claude-code'],
     secrets: ['ANTHROPIC_API_KEY', 'CLAUDE_CODE_OAUTH_TOKEN'],
     githubServer: jsonGitHubServer,
     command: (withGitHub) => [
@@ -72,7 +80,10 @@ export const MODEL_CLIS: Record<Exclude<EngineOptions['id'], 'command'>, ModelCl
     package: '@openai/codex',
     version: '0.169.0',
     secrets: ['CODEX_API_KEY'],
-    githubServer: codexServer(GITHUB_SERVER, GITHUB_TOKEN_VARIABLE),
+    githubServer: {
+      [GITHUB_TOKEN_VARIABLE]: JOB_TOKEN,
+      WORK_QUEUE_GITHUB_MCP: codexServer(GITHUB_SERVER, GITHUB_TOKEN_VARIABLE),
+    },
     command: (withGitHub) => [
       'codex exec --ephemeral --sandbox workspace-write --add-dir "$WORK_QUEUE_DIR"',
       `-c 'mcp_servers.work-queue=${codexServer(QUEUE_SERVER, 'WORK_QUEUE_DIR')}'`,
