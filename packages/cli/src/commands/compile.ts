@@ -14,8 +14,11 @@ export function registerCompile(program: Command, installation: string): void {
     .option(...ACTIONS_FLAG)
     .action(async (names: string[], options: { check?: boolean; actions?: string }) => {
       const { compileRepository, describeReport, parseActionSource } = await import('@work-queue/workflows');
+      const { parseDeclaration: checkOutputs } = await import('@work-queue/effects/declaration');
       const actions = options.actions === undefined ? undefined : parseActionSource(options.actions);
       const place = { cwd: process.cwd(), installation };
-      console.log(describeReport(compileRepository(place, { names, actions, check: options.check })));
+      console.log(
+        describeReport(compileRepository(place, { names, actions, check: options.check, checkOutputs })),
+      );
     });
 }

@@ -1,4 +1,5 @@
 import { parseSettings, printable, QueueError, quote, suggestion } from '@work-queue/ledger';
+import type { SafeOutputs } from '@work-queue/schemas';
 import { actionSourceOf, type ActionSource } from '../emit/action-source.ts';
 import { MAINTENANCE_FILE, maintenanceWorkflow } from '../emit/maintenance.ts';
 import { isGenerated } from '../emit/render.ts';
@@ -20,6 +21,8 @@ export interface CompileOptions {
   names?: readonly string[];
   /** By default, where the folder's workflows already get them. */
   actions?: ActionSource;
+  /** The rules for declared outputs that their schema can't state. Throws a QueueError that starts with `source`. */
+  checkOutputs?: (outputs: SafeOutputs, source: string) => unknown;
 }
 
 export interface Compilation {
@@ -46,7 +49,8 @@ export function compileFolder(folder: FolderFiles, options: CompileOptions = {})
     const lock =
       definition instanceof QueueError
         ? definition
-        : attempt(() => renderLock(name, markdown, definition, { settings, actions, workers }));
+        : (outputsProblem(definition, options) ??
+          attempt(() => renderLock(name, markdown, definition, { settings, actions, workers })));
     if (lock instanceof QueueError) problems.push(lock.message);
     else files.set(`${name}.lock.yml`, lock);
     if (!(definition instanceof QueueError) && definition.escapedPrompt.includes('$\\0173{')) {
@@ -141,6 +145,16 @@ function workersIn(
     else workers.delete(name);
   }
   return [...workers].sort();
+}
+
+/** Checks one type at a time, to point at the one that is wrong. */
+function outputsProblem({ outputs, source }: Definition, options: CompileOptions): QueueError | undefined {
+  for (const [type, declared] of Object.entries<unknown>({ ...outputs })) {
+    const parent = type === 'memory' ? 'tools.work-queue' : 'safe-outputs';
+    const result = attempt(() => options.checkOutputs?.({ [type]: declared }, parent));
+    if (result instanceof QueueError) return source.problem([...parent.split('.'), type], result.message);
+  }
+  return undefined;
 }
 
 function isOrphan(folder: FolderFiles, file: string): boolean {

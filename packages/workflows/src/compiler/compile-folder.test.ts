@@ -1,0 +1,295 @@
+import { spawnSync } from 'node:child_process';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, describe, expect, test } from '@jest/globals';
+import { frontmatterSchema, safeOutputsSchema } from '@work-queue/schemas';
+import fc from 'fast-check';
+import { parse } from 'yaml';
+import { lockIsCurrent, readQueueWorkflow, readWorkerContract } from '../contract.ts';
+import { SAMPLES } from '../testing/sample-folder.ts';
+import { compileFolder } from './compile-folder.ts';
+
+const WORKER = SAMPLES['copilot-worker.md'];
+
+function compile(files: Record<string, string> = {}, options = {}) {
+  return compileFolder(new Map(Object.entries({ ...SAMPLES, ...files })), options);
+}
+
+function lockOf(name: string, files: Record<string, string> = {}): string {
+  return compile(files, { names: [name] }).files.get(`${name}.lock.yml`)!;
+}
+
+function edited(name: string, from: string, to: string) {
+  const markdown = SAMPLES[`${name}.md`];
+  expect(markdown).toContain(from);
+  return { [`${name}.md`]: markdown.replace(from, () => to) };
+}
+
+const settings = (work_queue: object) => ({ 'aw.json': JSON.stringify({ work_queue }) });
+const jobsOf = (name: string, files = {}) => parse(lockOf(name, files)).jobs;
+const digestOf = (files = {}) => readWorkerContract('w.lock.yml', lockOf('copilot-worker', files))?.digest;
+
+describe('a lock', () => {
+  test('of a read-only worker is short enough to review', () => {
+    const { agent, safe_outputs } = jobsOf('copilot-worker');
+    expect(Buffer.byteLength(lockOf('copilot-worker'))).toBeLessThanOrEqual(6000);
+    expect(agent.steps.length + safe_outputs.steps.length).toBeLessThanOrEqual(12);
+  });
+
+  test.each(Object.keys(SAMPLES).map((file) => file.replace('.md', '')))('of %s is safe', (name) => {
+    const lock = lockOf(name);
+    const { jobs, permissions } = parse(lock);
+    expect(readQueueWorkflow(name, lock)?.role).toBe(name.split('-')[1]);
+    expect(permissions).toEqual({});
+    expect(Object.keys(jobs)).toEqual(['agent', 'safe_outputs']);
+    expect(Object.values({ ...jobs.agent.permissions, 'copilot-requests': 'none' })).not.toContain('write');
+    for (const step of [...jobs.agent.steps, ...jobs.safe_outputs.steps]) {
+      expect(step.run ?? '').not.toContain('${{');
+      expect(step.uses ?? './').toMatch(/^\.\/|@[0-9a-f]{40}$/);
+      if (step.uses?.startsWith('actions/checkout')) expect(step.with['persist-credentials']).toBe(false);
+    }
+  });
+
+  test('is the same however its source was saved, and knows when that changes', () => {
+    const lock = lockOf('copilot-worker');
+    const saved = `\uFEFF${WORKER.replaceAll('\n', '\r\n')}\r\n`;
+    expect(lockOf('copilot-worker', { 'copilot-worker.md': saved })).toBe(lock);
+    expect(lockIsCurrent(lock.replaceAll('\n', '\r\n'), saved)).toBe(true);
+    expect(lockIsCurrent(lock, `${WORKER}Be brief.`)).toBe(false);
+  });
+
+  test.each([
+    ['Change nothing.', 'Be brief.', true],
+    ['  copilot-requests: write\nengine: copilot', 'engine: claude', true],
+    ['engine: copilot', 'engine: { id: command, run: cat }', true],
+    ['worker: true', 'worker: true\n    max-claims: 8', true],
+    ['noop:', 'noop: {}\n  staged: true', true],
+    ['[repos]', '[repos, actions]', false],
+    ['noop:', 'create-issue:', false],
+    ['contents: read', 'checks: read', false],
+  ])('when %j becomes %j, keeps its contract: %s', (from, to, same) => {
+    expect(
+      digestOf({ ...edited('copilot-worker', from, to), ...settings({ drain: true }) }) === digestOf(),
+    ).toBe(same);
+  });
+
+  test('gives both actions the routes of a dispatcher', () => {
+    const { agent, safe_outputs } = jobsOf('copilot-dispatcher', settings({ pools: { slow: {} } }));
+    const routes = {
+      role: 'dispatcher',
+      workers: 'copilot-worker',
+      pools: 'default, slow',
+      'max-dispatches': 1,
+    };
+    expect(agent.steps[1].with).toEqual(routes);
+    expect(safe_outputs.steps[1].with).toEqual(routes);
+    expect(Object.keys(safe_outputs.outputs)).toEqual(['work_queue_outcome', 'work_queue_requests']);
+  });
+
+  test('gives a producer every worker, or those that it names', () => {
+    const byHand = { 'by-hand.yml': lockOf('command-worker') };
+    expect(readQueueWorkflow('p', lockOf('codex-producer', byHand))?.workers).toEqual([
+      'by-hand',
+      'claude-worker',
+      'command-worker',
+      'copilot-worker',
+    ]);
+    const named = lockOf('copilot-dispatcher', edited('copilot-dispatcher', 'max: 1', 'max: 0'));
+    expect(readQueueWorkflow('p', named)).toMatchObject({ role: 'producer', workers: ['copilot-worker'] });
+  });
+
+  const launch = { actions: 'write', issues: 'read', 'pull-requests': 'read' };
+  test.each([
+    ['copilot-worker', {}, {}],
+    ['copilot-worker', { pools: { fast: { drain: true } } }, launch],
+    ['copilot-worker', { issues: true }, { issues: 'write' }],
+    ['command-worker', { drain: true }, { ...launch, issues: 'write' }],
+    ['claude-worker', { issues: true }, {}],
+    ['codex-producer', {}, {}],
+    ['copilot-dispatcher', {}, launch],
+    ['command-observer', { drain: true, issues: true }, { contents: 'read' }],
+  ])('of %s under %j gives the trusted job only what it needs', (name, given, more) => {
+    const { permissions } = jobsOf(name, settings(given)).safe_outputs;
+    expect(permissions).toEqual({ actions: 'read', contents: 'write', ...more });
+  });
+
+  test('declares memory, redacts secrets, and keeps an App to the trusted job', () => {
+    const { agent, safe_outputs } = jobsOf(
+      'claude-worker',
+      edited('claude-worker', "'[lint] '", "'[lint] ', target-repo: octo/docs"),
+    );
+    const [, mint, finish] = safe_outputs.steps;
+    expect(mint.with).toEqual({
+      'client-id': '${{ vars.APP_CLIENT_ID }}',
+      'private-key': '${{ secrets.APP_PRIVATE_KEY }}',
+      owner: 'octo',
+      repositories: 'docs,${{ github.event.repository.name }}',
+      'permission-contents': 'write',
+      'permission-pull-requests': 'write',
+    });
+    expect(finish.with['effects-token']).toBe(`\${{ steps.${mint.id}.outputs.token }}`);
+    expect(JSON.stringify(agent)).not.toContain('APP_PRIVATE_KEY');
+    expect(agent.steps[1].with.redact.match(/[A-Z_]+/g)).toEqual([
+      'LINTER_LICENSE',
+      'ANTHROPIC_API_KEY',
+      'CLAUDE_CODE_OAUTH_TOKEN',
+    ]);
+    expect(readWorkerContract('w', lockOf('claude-worker'))).toMatchObject({
+      max_claims: 4,
+      safe_outputs: { memory: { path: 'memory/lint.json' }, 'submit-work': { max: 2 } },
+    });
+  });
+});
+
+describe('a replaced engine', () => {
+  const folder = mkdtempSync(join(tmpdir(), 'engine-'));
+  afterAll(() => rmSync(folder, { recursive: true }));
+  writeFileSync(join(folder, 'npm'), '#!/bin/sh\nexit 99\n', { mode: 0o755 });
+
+  function runSteps(name: string, files: Record<string, string>, engine: string) {
+    return jobsOf(name, files)
+      .agent.steps.slice(-2)
+      .map(({ run, env = {} }) => {
+        const { WORK_QUEUE_PROMPT = '', WORK_QUEUE_MCP = '' } = env as Record<string, string>;
+        expect(WORK_QUEUE_PROMPT).not.toContain('${{');
+        const variables = {
+          PATH: `${folder}:${process.env.PATH}`,
+          RUNNER_TEMP: folder,
+          WORK_QUEUE_ENGINE: engine,
+          WORK_QUEUE_PROMPT,
+          WORK_QUEUE_MCP: WORK_QUEUE_MCP.replace('${{ toJSON(env.WORK_QUEUE_DIR) }}', '"/queue"'),
+        };
+        return spawnSync('bash', ['-eo', 'pipefail', '-c', run], { cwd: folder, env: variables }).status;
+      });
+  }
+
+  test.each(['copilot-worker', 'claude-worker', 'codex-producer'])(
+    'of %s gets the queue server alone',
+    (name) => {
+      expect(runSteps(name, {}, 'cp "$WORK_QUEUE_MCP_CONFIG" seen.json; exit 7')).toEqual([0, 7]);
+      expect(JSON.parse(readFileSync(join(folder, 'seen.json'), 'utf8'))).toEqual({
+        mcpServers: {
+          'work-queue': { command: 'work-queue', args: ['mcp'], env: { WORK_QUEUE_DIR: '/queue' } },
+        },
+      });
+    },
+  );
+
+  test('gets the prompt exactly as it was written', () => {
+    const pieces = [
+      '${{ github.token }}',
+      '$',
+      '{{',
+      '$(exit 1)',
+      '`',
+      '\\',
+      '\\c',
+      '\\0173',
+      '%s',
+      '"',
+      "'",
+    ];
+    const unit = fc.constantFrom(
+      ...pieces,
+      '\n',
+      '\n---\n',
+      '  ',
+      '\t',
+      '#',
+      '\0',
+      '7',
+      '\u001b',
+      'é',
+      '\u2028',
+    );
+    fc.assert(
+      fc.property(fc.string({ unit, minLength: 10, maxLength: 60, size: 'max' }), (text) => {
+        runSteps('copilot-worker', { 'copilot-worker.md': `${WORKER}${text}.` }, 'cat > seen.md');
+        expect(readFileSync(join(folder, 'seen.md'), 'utf8').endsWith(`cancelled.\n${text}.\n`)).toBe(true);
+      }),
+      { seed: 1, numRuns: 20 },
+    );
+  });
+});
+
+test.each([
+  ['engine:', 'engin:', /:2:1: engine is missing/],
+  ['permissions:', 'permisions:', /:3:1: .*Did you mean "permissions"/],
+  ['work-queue:', 'workqueue:', /:7:1: .*work-queue is missing/],
+  ['noop:', 'create-isue:', /:14:3: .*Did you mean "create-issue"/],
+  ['engine: copilot', 'engine: gemini', /:6:1: .*copilot, claude, codex/],
+  ['engine: copilot', 'engine: command', /:6:1: .*needs a script/],
+  ['engine: copilot', 'engine: { id: codex, model: "a\'; b" }', /:6:22: engine.model/],
+  [
+    'engine: copilot',
+    'engine: { id: command, run: "echo ${{ inputs.x }}" }',
+    /:6:24: .*Put the expression in `env`/,
+  ],
+  ['contents: read', 'contents: write', /:4:3: .*safe-outputs/],
+  ['on: workflow_dispatch', 'on: push', /:2:1: only the queue starts a worker/],
+  ['on: workflow_dispatch', 'on:\n  pusj:', /:3:3: .*an event of GitHub Actions/],
+  ['on: workflow_dispatch', 'on: { schedule: daily }', /:2:7: .*cron/],
+  [
+    'on: workflow_dispatch',
+    'on: { workflow_dispatch: { inputs: { n: { required: true } } } }',
+    /:2:38: .*default/,
+  ],
+  ['engine:', 'concurrency: all\nengine:', /:6:1: .*drop workers/],
+  ['engine:', 'work-queue-policy: {}\nengine:', /:6:1: .*aw\.json/],
+  ['engine:', 'steps: [{ run: "echo ${{ github.actor }}" }]\nengine:', /:6:11: .*run as code/],
+  ['engine:', 'env: { WORK_QUEUE_DIR: x }\nengine:', /:6:8: .*WORK_QUEUE_/],
+  ['  github:', '  repo-memory: true\n  github:', /:8:3: .*tools\.work-queue\.memory/],
+  ['worker: true', 'issues: true', /:12:5: .*work_queue\.issues/],
+  ['worker: true', 'storage: git', /:12:5: .*Git branch/],
+  ['worker: true', 'max-claims: 17', /:12:5: .*from 1 to 16/],
+  ['worker: true', 'observer: true', /:10:3: choose one role/],
+  ['require-assignment: true', 'require-assignment: false', /:11:5: .*always needs an assignment/],
+  ['noop:', 'dispatch-workflow: { workflows: [a] }', /:14:3: .*submit-work/],
+  ['noop:', 'create-issue: { title-prefix: "${{ vars.P }}" }', /:14:19: .*Replace the expression/],
+  [
+    'noop:',
+    'github-app: { client-id: a, private-key: hunter2 }',
+    /:14:31: a key must not be in the repository/,
+  ],
+  ['  noop:', '\tnoop:', /:14:1: invalid YAML/],
+  ['noop:\n---', 'noop:', /:1:1: the frontmatter has no end/],
+  [WORKER.slice(WORKER.indexOf('# Review')), '', /:16:1: the prompt is empty/],
+  ['Change nothing.', 'x'.repeat(100_000), /:16:1: the prompt is longer than 100,000 bytes/],
+])('mistake %# in a source is reported with its place and its fix', (from, to, message) => {
+  expect(() => lockOf('copilot-worker', edited('copilot-worker', from, to))).toThrow(message);
+});
+
+describe('a folder', () => {
+  test('reports the problem of each source', () => {
+    const files = {
+      ...edited('copilot-dispatcher', '[copilot-worker]', '[copilot-wroker]'),
+      ...edited('codex-producer', 'codex', 'kodex'),
+    };
+    expect(() => compile(files)).toThrow(
+      /codex-producer\.md:5:1: .*\n.*:11:17: .*Did you mean "copilot-worker"/,
+    );
+  });
+
+  test('passes over other Markdown, and refuses a name that is unknown or taken', () => {
+    const others = { 'README.md': '# Notes', 'other.md': '---\non: push\n---\nHello' };
+    expect(compile(others).files).toEqual(compile().files);
+    expect(() => compile(others, { names: ['README'] })).toThrow('README.md:1:1: a workflow starts with');
+    expect(() => compile({}, { names: ['codex-produce'] })).toThrow('Did you mean "codex-producer"');
+    expect(() => compile({ 'codex-producer.yml': '' })).toThrow('has the same name');
+  });
+
+  test('gets maintenance on a schedule, unless that is off or the file is not ours', () => {
+    const file = 'agentics-maintenance.yml';
+    const text = (files = {}) => compile(files).files.get(file);
+    expect(parse(text()!).on.schedule).toEqual([{ cron: '37 * * * *' }]);
+    expect(text(settings({ maintenance: { schedule: '5 4 * * *' } }))).toContain('cron: 5 4 * * *');
+    expect(text(settings({ maintenance: false }))).toBeUndefined();
+    expect(compile({ [file]: 'on: push' }).files.has(file)).toBe(false);
+  });
+});
+
+test('the frontmatter takes every output type', () => {
+  const keys = [...Object.keys(frontmatterSchema.properties['safe-outputs'].properties), 'memory'];
+  expect(keys).toEqual(expect.arrayContaining(Object.keys(safeOutputsSchema.properties)));
+});

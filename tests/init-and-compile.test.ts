@@ -1,0 +1,129 @@
+import { execFileSync, spawnSync } from 'node:child_process';
+import {
+  appendFileSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import { readQueueWorkflow, readWorkerContract } from '@work-queue/workflows/contract';
+import { SAMPLES } from '@work-queue/workflows/testing/sample-folder';
+
+const BIN = fileURLToPath(new URL('../bin/work-queue.mjs', import.meta.url));
+const FOLDER = '.github/workflows';
+const VENDORED = '.github/work-queue';
+let root: string;
+
+const git = (...args: string[]) => execFileSync('git', args, { cwd: root, encoding: 'utf8' });
+const read = (path: string) => readFileSync(join(root, path), 'utf8');
+
+function write(path: string, content: string | Buffer) {
+  mkdirSync(dirname(join(root, path)), { recursive: true });
+  writeFileSync(join(root, path), content);
+}
+
+function workQueue(args: string, { cwd = root, bin = BIN } = {}) {
+  const { status, stdout, stderr } = spawnSync(process.execPath, [bin, ...args.split(' ')], {
+    cwd,
+    encoding: 'utf8',
+  });
+  return { status, output: stdout + stderr };
+}
+
+const success = (text: string) => ({ status: 0, output: expect.stringContaining(text) });
+const failure = (text: string) => ({ status: 1, output: expect.stringContaining(text) });
+
+beforeEach(() => {
+  root = mkdtempSync(join(tmpdir(), 'init-'));
+  git('init', '--quiet');
+});
+afterEach(() => rmSync(root, { recursive: true }));
+
+test("init, from a subfolder, writes a queue that survives the repository's own settings", () => {
+  write('.gitignore', 'dist/\nbin/\n*.js\n*.json\n');
+  write('package.json', '{"type": "commonjs"}');
+  write('src/deep/file', '');
+  const { status, output } = workQueue('init', { cwd: join(root, 'src/deep') });
+  expect(status).toBe(0);
+  expect(output).toContain('git add ../../.github');
+  expect(output).toContain(`git add --force ${FOLDER}/aw.json`);
+
+  expect(JSON.parse(read(`${FOLDER}/aw.json`)).work_queue.drain).toBe(true);
+  expect(readWorkerContract('w.yml', read(`${FOLDER}/work-queue-worker.yml`))?.max_claims).toBe(1);
+  expect(readQueueWorkflow('p.yml', read(`${FOLDER}/work-queue-producer.yml`))).toMatchObject({
+    role: 'producer',
+    workers: ['work-queue-worker'],
+    dispatchable: true,
+  });
+
+  git('add', '.github');
+  rmSync(join(root, VENDORED), { recursive: true });
+  git('checkout-index', '--all', '--force');
+  const bin = join(root, VENDORED, 'bin/work-queue.mjs');
+  expect(workQueue('compile --check')).toEqual(success('unchanged'));
+  expect(workQueue('init --update-actions')).toEqual(success(`unchanged ${VENDORED}`));
+  expect(workQueue('init --update-actions', { bin })).toEqual(success(`unchanged ${VENDORED}`));
+});
+
+test('init overwrites nothing, and --update-actions replaces only the actions', () => {
+  workQueue('init');
+  const edited = [`${FOLDER}/aw.json`, `${FOLDER}/work-queue-worker.yml`, `${VENDORED}/dist/index.js`];
+  for (const path of edited) appendFileSync(join(root, path), '\n\n');
+  write(`${VENDORED}/dist/old-chunk.js`, '');
+  const before = edited.map(read);
+
+  const { output } = workQueue('init');
+  expect(output).not.toContain('wrote');
+  expect(output).toContain('init --update-actions');
+  expect(edited.map(read)).toEqual(before);
+
+  expect(workQueue('init --update-actions')).toEqual(success(`wrote     ${VENDORED}`));
+  expect(edited.map((path, index) => read(path) === before[index])).toEqual([true, true, false]);
+  expect(existsSync(join(root, VENDORED, 'dist/old-chunk.js'))).toBe(false);
+});
+
+test('--actions is needed only once, and copies nothing', () => {
+  expect(workQueue('init --actions octo/queue')).toEqual(failure('OWNER/REPO@REF'));
+  workQueue('init --actions octo/queue@v1');
+  write(`${FOLDER}/w.md`, SAMPLES['command-worker.md']);
+  workQueue('compile');
+  expect(read(`${FOLDER}/w.lock.yml`)).toContain('uses: octo/queue/actions/finish@v1');
+  expect(readdirSync(join(root, '.github'))).toEqual(['workflows']);
+});
+
+test('compile needs no init, and --check fails on whatever compile would change', () => {
+  write(`${FOLDER}/w.md`, SAMPLES['copilot-worker.md']);
+  expect(workQueue('compile --check')).toEqual(failure('w.lock.yml is missing'));
+  expect(workQueue(`compile ${FOLDER}/w.md`)).toEqual(success(`wrote     ${VENDORED}`));
+  write(`${FOLDER}/w.lock.yml`, read(`${FOLDER}/w.lock.yml`).replaceAll('\n', '\r\n'));
+  expect(workQueue('compile --check')).toEqual(success('unchanged'));
+
+  write(`${FOLDER}/aw.json`, '{"work_queue": {"drain": true, "maintenance": false}}');
+  expect(workQueue('compile --check')).toEqual(failure('w.lock.yml is stale'));
+  write(`${FOLDER}/renamed.md`, read(`${FOLDER}/w.md`));
+  rmSync(join(root, FOLDER, 'w.md'));
+  workQueue('compile');
+  expect(readdirSync(join(root, FOLDER))).toEqual(['aw.json', 'renamed.lock.yml', 'renamed.md']);
+});
+
+test('a problem in one source leaves every file as it was', () => {
+  write(`${FOLDER}/good.md`, SAMPLES['copilot-worker.md']);
+  write(`${FOLDER}/bad.md`, SAMPLES['claude-worker.md'].replace('type: string', 'type: string, pattern: a'));
+  expect(workQueue('compile')).toEqual(failure('bad.md:22:5: tools.work-queue: memory: schema'));
+  write(`${FOLDER}/bad.md`, Buffer.from([0xff, 0xfe, 0x2d, 0x00]));
+  expect(workQueue('compile')).toEqual(failure('Save it as UTF-8'));
+  expect(readdirSync(join(root, FOLDER))).toEqual(['bad.md', 'good.md']);
+});
+
+test('init outside a repository says so', () => {
+  rmSync(join(root, '.git'), { recursive: true });
+  expect(workQueue('init')).toEqual(failure('git init'));
+  expect(readdirSync(root)).toEqual([]);
+});
