@@ -67,9 +67,8 @@ test("init, from a subfolder, writes a queue that survives the repository's own 
   rmSync(join(root, VENDORED), { recursive: true });
   git('checkout-index', '--all', '--force');
   const bin = join(root, VENDORED, 'bin/work-queue.mjs');
-  expect(workQueue('compile --check')).toEqual(success('unchanged'));
+  expect(workQueue('compile --check', { bin })).toEqual(success('unchanged'));
   expect(workQueue('init --update-actions')).toEqual(success(`unchanged ${VENDORED}`));
-  expect(workQueue('init --update-actions', { bin })).toEqual(success(`unchanged ${VENDORED}`));
 });
 
 test('init overwrites nothing, and --update-actions replaces only the actions', () => {

@@ -214,9 +214,9 @@ describe('a replaced engine', () => {
 });
 
 test.each([
-  ['engine:', 'engin:', /:2:1: engine is missing/],
+  ['engine:', 'engin:', /:6:1: .*Did you mean "engine"/],
   ['permissions:', 'permisions:', /:3:1: .*Did you mean "permissions"/],
-  ['work-queue:', 'workqueue:', /:7:1: .*work-queue is missing/],
+  ['work-queue:', 'workqueue:', /:10:3: .*Did you mean "work-queue"/],
   ['noop:', 'create-isue:', /:14:3: .*Did you mean "create-issue"/],
   ['engine: copilot', 'engine: gemini', /:6:1: .*copilot, claude, codex/],
   ['engine: copilot', 'engine: command', /:6:1: .*needs a script/],
@@ -228,7 +228,7 @@ test.each([
   ],
   ['contents: read', 'contents: write', /:4:3: .*safe-outputs/],
   ['on: workflow_dispatch', 'on: push', /:2:1: only the queue starts a worker/],
-  ['on: workflow_dispatch', 'on:\n  pusj:', /:3:3: .*an event of GitHub Actions/],
+  ['on: workflow_dispatch', 'on:\n  pusj:', /:3:3: .*Did you mean "push"/],
   ['on: workflow_dispatch', 'on: { schedule: daily }', /:2:7: .*cron/],
   [
     'on: workflow_dispatch',
@@ -272,7 +272,11 @@ describe('a folder', () => {
   });
 
   test('passes over other Markdown, and refuses a name that is unknown or taken', () => {
-    const others = { 'README.md': '# Notes', 'other.md': '---\non: push\n---\nHello' };
+    const others = {
+      'README.md': '# Notes',
+      'other.md': '---\non: push\n---\nwork-queue',
+      'notes.md': '---\n{',
+    };
     expect(compile(others).files).toEqual(compile().files);
     expect(() => compile(others, { names: ['README'] })).toThrow('README.md:1:1: a workflow starts with');
     expect(() => compile({}, { names: ['codex-produce'] })).toThrow('Did you mean "codex-producer"');

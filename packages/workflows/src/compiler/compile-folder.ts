@@ -109,9 +109,10 @@ function readSources(folder: FolderFiles, named: readonly string[]): Map<string,
   for (const name of markdownNames(folder)) {
     const path = pathOf(`${name}.md`);
     const wanted = named.includes(name) || isGenerated(folder.get(`${name}.lock.yml`) ?? '');
+    const markdown = folder.get(`${name}.md`) ?? '';
+    if (!wanted && !usesQueue(markdown)) continue;
     const definition = attempt(() => {
-      const parts = splitMarkdown(path, folder.get(`${name}.md`) ?? '');
-      if (!wanted && !(parts && usesQueue(parts))) return undefined;
+      const parts = splitMarkdown(path, markdown);
       if (!parts)
         throw lineProblem(path, 1, 'a workflow starts with YAML between two lines of `---`. Add it.');
       if (!WORKFLOW_NAME.test(name)) {
@@ -121,7 +122,7 @@ function readSources(folder: FolderFiles, named: readonly string[]): Map<string,
       if (twin) throw lineProblem(path, 1, `${twin} has the same name, ${quote(name)}. Rename one of them.`);
       return readDefinition(path, parts);
     });
-    if (definition) sources.set(name, definition);
+    sources.set(name, definition);
   }
   return sources;
 }

@@ -1,5 +1,11 @@
-import { quote, schemaProblem } from '@work-queue/ledger';
-import { validateFrontmatter, type Frontmatter, type Json, type JsonObject } from '@work-queue/schemas';
+import { quote, schemaProblem, suggestion, type QueueError } from '@work-queue/ledger';
+import {
+  validateFrontmatter,
+  type Frontmatter,
+  type Json,
+  type JsonObject,
+  type SchemaError,
+} from '@work-queue/schemas';
 import {
   ASSIGNMENT_INPUT,
   demandedInputs,
@@ -36,12 +42,7 @@ export function checkedFrontmatter(source: YamlSource): Frontmatter {
     if (value !== undefined) throw source.problem(path, `${name} is not supported. ${advice}`);
   }
   const frontmatter: unknown = source.value;
-  if (!validateFrontmatter(frontmatter)) {
-    const errors = validateFrontmatter.errors ?? [];
-    const { path, message } = schemaProblem(errors);
-    const key = errors.find((error) => error.propertyName !== undefined)?.propertyName;
-    throw source.problem(key === undefined ? path : [...path, key], message);
-  }
+  if (!validateFrontmatter(frontmatter)) throw schemaError(source, validateFrontmatter.errors ?? []);
 
   const write = repositoryWrite(permissionsOf(frontmatter.permissions) ?? {});
   if (write !== undefined) {
@@ -111,6 +112,24 @@ export function checkLiteral(source: YamlSource, value: unknown, path: KeyPath):
 
 export function isCheckout(step: JsonObject): boolean {
   return /^actions\/checkout@/i.test(textOf(step.uses));
+}
+
+function schemaError(source: YamlSource, errors: readonly SchemaError[]): QueueError {
+  const { path, message } = schemaProblem(errors.map(blameUnknownKey));
+  const badKey = errors.find(({ keyword }) => keyword === 'propertyNames')?.params.propertyName as
+    string | undefined;
+  const choice = errors.find(({ keyword, data }) => keyword === 'enum' && typeof data === 'string');
+  const hint = choice ? suggestion(choice.data as string, choice.schema as string[]) : '';
+  return source.problem(badKey === undefined ? path : [...path, badKey], `${message}${hint}`);
+}
+
+/** A required key is usually missing because it is misspelt, and the validator stops before it sees that. */
+function blameUnknownKey(error: SchemaError): SchemaError {
+  if (error.keyword !== 'required') return error;
+  const known = objectOf(error.parentSchema?.properties as Json);
+  const unknown = Object.keys(error.data as object).find((key) => !Object.hasOwn(known, key));
+  if (unknown === undefined) return error;
+  return { ...error, keyword: 'additionalProperties', params: { additionalProperty: unknown } };
 }
 
 function checkStep(source: YamlSource, step: JsonObject, path: KeyPath): void {

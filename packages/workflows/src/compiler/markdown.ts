@@ -1,5 +1,5 @@
 import { printable, QueueError } from '@work-queue/ledger';
-import { normalText, objectOf, YamlSource } from '../reading/yaml-source.ts';
+import { normalText, YamlSource } from '../reading/yaml-source.ts';
 
 export const COMPILE_ERROR = 'compile_failed';
 
@@ -29,14 +29,10 @@ export function splitMarkdown(path: string, markdown: string): MarkdownParts | u
   };
 }
 
-export function usesQueue({ frontmatter }: MarkdownParts): boolean {
-  // A near miss counts, so that a misspelt key is reported and not skipped.
-  const { tools, ...others } = objectOf(frontmatter.value);
-  const keys = [
-    ...Object.keys(objectOf(tools)),
-    ...Object.values(others).flatMap((v) => Object.keys(objectOf(v))),
-  ];
-  return [...keys, ...Object.keys(others)].some((key) => /^work.?que/i.test(key));
+/** Whether its frontmatter has a `work-queue` key. A near miss counts, so that a mistake is reported, not skipped. */
+export function usesQueue(markdown: string): boolean {
+  const [before = '', frontmatter = ''] = normalText(markdown).split(/^---[ \t]*$/m, 2);
+  return before.trim() === '' && /(?<![\w/.-])work.?que[\w-]{0,12}["']?[ \t]*:/i.test(frontmatter);
 }
 
 export function lineProblem(path: string, line: number, message: string): QueueError {
