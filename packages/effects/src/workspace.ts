@@ -81,14 +81,32 @@ function checkLimits(
 }
 
 /** Stops before Git would hash and store a huge file or a folder of dependencies. */
-async function checkUntracked(git: Git, root: string, limits: ChangeLimits): Promise<void> {
-  const paths = (await git('ls-files', '-z', '--others', '--exclude-standard')).toString().split('\0');
-  const sizes = paths
-    .filter(Boolean)
-    .slice(0, limits.maxFiles + 1)
+async function checkUntracked(paths: readonly string[], root: string, limits: ChangeLimits): Promise<void> {
+  const sizes = paths.slice(0, limits.maxFiles + 1).map(async (path) => {
     // A name that isn't UTF-8 can't be opened from here; the check of the output refuses it.
-    .map(async (path) => ({ path, size: (await lstat(join(root, path)).catch(() => undefined))?.size ?? 0 }));
+    const stats = await lstat(join(root, path)).catch(() => undefined);
+    return { path, size: stats?.size ?? 0 };
+  });
   checkLimits(await Promise.all(sizes), limits);
+}
+
+async function addEverything(git: Git, root: string, limits: ChangeLimits): Promise<void> {
+  const untracked = (await git('ls-files', '-z', '--others', '--exclude-standard')).toString().split('\0');
+  // Git lists another checkout inside this one as a folder. It is no change to this repository.
+  const checkouts = untracked.filter((path) => path.endsWith('/'));
+  await checkUntracked(
+    untracked.filter((path) => path !== '' && !path.endsWith('/')),
+    root,
+    limits,
+  );
+  await git(
+    'add',
+    '--all',
+    '--verbose',
+    '--',
+    '.',
+    ...checkouts.map((path) => `:(exclude,literal)${path.slice(0, -1)}`),
+  );
 }
 
 /**
@@ -105,8 +123,7 @@ export async function captureChanges(
     // Git trusts an entry only if it is older than the index, so the copy must not look newer than it is.
     await cp(index, join(scratch, 'index'), { preserveTimestamps: true });
     const git = gitIn(root, { GIT_INDEX_FILE: join(scratch, 'index') });
-    await checkUntracked(git, root, limits);
-    await git('add', '--all', '--verbose');
+    await addEverything(git, root, limits);
     const listing = await git('diff-index', '--cached', '--raw', '-z', '--no-renames', base, '--');
     const entries = Array.from(
       listing.toString().matchAll(/:(\d+) (\d+) \w+ (\w+) \w+\0([^\0]+)\0/g),
@@ -120,7 +137,7 @@ export async function captureChanges(
       if (mode === SUBMODULE || oldMode === SUBMODULE) {
         throw new QueueError(
           'workspace_has_submodule',
-          `${quote(path)} is a Git repository of its own, which a pull request can't change. Undo its change, or move it out of the workspace.`,
+          `${quote(path)} is a submodule, which this output can't change. Undo its change.`,
         );
       }
       const file = { path, mode } as ChangedFile;
@@ -145,6 +162,6 @@ export async function discardChanges(workspace: string, base?: string): Promise<
   const git = gitIn(found.root);
   // Once under the worker's .gitignore and once under the original, so that neither hides a leftover.
   await git('clean', '--force', '-d');
-  await git('reset', '--hard', base ?? found.base, '--');
+  await git('reset', '--hard', '--recurse-submodules', base ?? found.base, '--');
   await git('clean', '--force', '-d');
 }

@@ -33,7 +33,8 @@ function plain(text: string, redactor: Redactor): string {
 
 /** One line that starts with the declared prefix. */
 export function titleFor(raw: string, { output, redactor }: CheckContext, rewrite?: Rewrite): string {
-  const line = plain(raw.replace(/\s+/g, ' '), redactor).replace(/ +/g, ' ').trim();
+  // Joining the lines can complete a marker or a secret, so the text is cleaned before and after.
+  const line = plain(plain(raw, redactor).replace(/\s+/g, ' '), redactor).trim();
   if (line === '') refuse('title is blank.');
   const prefix = output.titlePrefix.replace(/\s+/g, ' ').trimStart();
   const safe = line.replace(MENTION, `$&${MENTION_BREAK}`);

@@ -1,0 +1,162 @@
+import { mkdtempSync, readFileSync, readdirSync, rmSync, statSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, describe, expect, test } from '@jest/globals';
+import fc from 'fast-check';
+import MarkdownIt from 'markdown-it';
+import { findCredential } from './credentials.ts';
+import { writeClaimDiagnostics } from './diagnostics.ts';
+import { createRedactor } from './redactor.ts';
+import { safeLogText, safeMarkdownText } from './safe-text.ts';
+import { TOKEN } from './testing/claims.ts';
+
+const filler = (length) => 'Qx7Lm2Zp'.repeat(20).slice(0, length);
+const pem = (edge) => `-----${edge} RSA PRIVATE KEY-----`;
+
+describe('credentials', () => {
+  test.each([
+    ['GitHub token', TOKEN],
+    ['GitHub token', `ghs_123_eyJ${filler(20)}.${filler(40)}.${filler(40)}`],
+    ['GitHub token', `github_pat_${filler(22)}_${filler(59)}`],
+    ['GitLab token', `glpat-${filler(20)}`],
+    ['npm token', `npm_${filler(36)}`],
+    ['AWS access key', `AKIA${filler(16).toUpperCase()}`],
+    ['Anthropic API key', `sk-ant-api03-${filler(95)}`],
+    ['OpenAI API key', `sk-proj-${filler(120)}`],
+    ['Slack token', `xoxb-1234567890-1234567890-${filler(24)}`],
+    ['private key', `${pem('BEGIN')}\n${filler(64)}\n${filler(20)}==\n${pem('END')}`],
+  ])('%#: finds and removes a whole %s, in JSON too', (kind, credential) => {
+    expect(findCredential(JSON.stringify({ note: `see\n${credential}` }))).toBe(kind);
+    expect(createRedactor([]).text(`a=${credential};`)).toBe('a=[REDACTED];');
+  });
+
+  test('raises no alarm for hashes, IDs and talk of credentials', () => {
+    const talk = [
+      'ghp_...',
+      'AKIAIOSFODNN7EXAMPLE',
+      pem('BEGIN'),
+      'npm_config_registry',
+      'task-ant-colony',
+      'password: ${{ secrets.X }}',
+    ];
+    expect(talk.filter(findCredential)).toEqual([]);
+    const bytes = fc.uint8Array({ minLength: 16, maxLength: 64 }).map((array) => Buffer.from(array));
+    const ordinary = fc.oneof(
+      fc.uuid(),
+      fc.ulid(),
+      bytes.map((b) => b.toString('hex')),
+      bytes.map((b) => b.toString('base64')),
+    );
+    fc.assert(
+      fc.property(ordinary, (text) => findCredential(text) === undefined),
+      { seed: 1, numRuns: 1000 },
+    );
+  });
+});
+
+describe('a redactor', () => {
+  test('hides a secret in each encoding, wherever it starts', () => {
+    const secrets = fc.stringMatching(/^[a-z]{3}[ "\\/+&é?>a-z]{6,20}[a-z]{3}$/);
+    fc.assert(
+      fc.property(secrets, fc.stringMatching(/^[0-9]{0,5}$/), (secret, lead) => {
+        const { text } = createRedactor([secret]);
+        const whole = `${lead}${secret}0`;
+        expect(text(whole)).toBe(`${lead}[REDACTED]0`);
+        expect(text(JSON.stringify(whole))).toBe(`"${lead}[REDACTED]0"`);
+        expect(text(encodeURIComponent(whole))).toBe(`${lead}[REDACTED]0`);
+        for (const encoding of ['base64', 'base64url'] as const) {
+          expect(text(Buffer.from(whole).toString(encoding))).toMatch(/^.{0,8}\[REDACTED\].{0,5}$/);
+        }
+      }),
+      { seed: 2 },
+    );
+  });
+
+  test('hides each line and overlapping secrets, in keys and values, but not a lone brace', () => {
+    const redactor = createRedactor(['{\r\n  first line\r\n}', 'abcdef', 'defghi', '', '123456']);
+    expect(redactor.json({ 'first line': ['{abcdefghi}', 123456, 7, null] })).toEqual({
+      '[REDACTED]': ['{[REDACTED]}', '[REDACTED]', 7, null],
+    });
+  });
+});
+
+describe('text stays text', () => {
+  const texts = (...pieces) =>
+    fc.array(fc.constantFrom(...pieces), { maxLength: 12 }).map((parts) => parts.join(''));
+
+  test('in a log', () => {
+    expect(safeLogText('std::vector\r\n\tnext')).toBe('std::vector\n\tnext');
+    fc.assert(
+      fc.property(
+        texts(':', '::', '#', '##[', '[', ' ', '\t', '\u00a0', '\u200b', '\n', '\r', '\u001b', 'error'),
+        (text) => {
+          const seen = safeLogText(text).replaceAll('\u200b', '');
+          expect(seen).not.toMatch(/^\s*::|##\[|[^\P{Cc}\n\t]/mu);
+        },
+      ),
+      { seed: 3, numRuns: 1000 },
+    );
+  });
+
+  test('in a paragraph and in a table cell', () => {
+    const markdown = new MarkdownIt({ html: true });
+    const pieces = [...'\\`*_[]()<>|~#-+=!&.1a \n', '&amp;', '<b>', '```'];
+    fc.assert(
+      fc.property(
+        texts(...pieces).filter((text) => text.trim() !== ''),
+        (text) => {
+          const shown = markdown.utils.escapeHtml(text.trim()).replaceAll('\n', '<br>');
+          expect(markdown.render(safeMarkdownText(text))).toBe(`<p>${shown}</p>\n`);
+          expect(markdown.render(`| h |\n|-|\n| ${safeMarkdownText(text)} |`)).toContain(`<td>${shown}</td>`);
+        },
+      ),
+      { seed: 4, numRuns: 1000 },
+    );
+    expect(safeMarkdownText('create_issue by @octo')).toBe('create_issue by @\u200bocto');
+  });
+});
+
+describe("a Claim's diagnostics", () => {
+  const root = mkdtempSync(join(tmpdir(), 'diagnostics-'));
+  afterAll(() => rmSync(root, { recursive: true }));
+  const diagnostics = {
+    operations: [{ operation: 'create_issue' }],
+    temporaryIds: {},
+    errors: [{ code: 'x', message: TOKEN }],
+  };
+
+  test('are private and redacted', async () => {
+    const folder = await writeClaimDiagnostics(
+      join(root, 'claims'),
+      '../c1',
+      diagnostics,
+      createRedactor([]),
+    );
+    expect(folder).toMatch(/claims\/[0-9a-f]{64}$/);
+    expect(statSync(folder).mode & 0o777).toBe(0o700);
+    const files = readdirSync(folder).map((name) => [
+      name,
+      statSync(join(folder, name)).mode & 0o777,
+      JSON.parse(readFileSync(join(folder, name), 'utf8')),
+    ]);
+    expect(files).toEqual([
+      [
+        'safe-output-errors.json',
+        0o600,
+        { claim_id: '../c1', errors: [{ code: 'x', message: '[REDACTED]' }] },
+      ],
+      ['safe-output-items.jsonl', 0o600, { claim_id: '../c1', operation: 'create_issue' }],
+      ['temporary-id-map.json', 0o600, {}],
+    ]);
+  });
+
+  test('are not written when redaction fails', async () => {
+    const json = () => {
+      throw new Error('broken');
+    };
+    await expect(
+      writeClaimDiagnostics(join(root, 'none'), 'c1', diagnostics, { text: json, json }),
+    ).rejects.toThrow('broken');
+    expect(readdirSync(root)).not.toContain('none');
+  });
+});
