@@ -5,7 +5,7 @@
 const PATTERNS: Record<string, RegExp> = {
   // Newer installation tokens are long and have dots in them.
   'GitHub token':
-    /gh[pousr]_(?:\d{1,20}_eyJ[\w-]{8,}(?:\.[\w-]+){0,2}|[A-Za-z0-9]{36,})|github_pat_[A-Za-z0-9]{22}_\w{36,}/,
+    /gh[pousr]_(?:\d{1,20}_[\w-]{16,}(?:\.[\w-]+){0,2}|[A-Za-z0-9]{36,})|github_pat_[A-Za-z0-9]{22}_\w{36,}/,
   'GitLab token': /gl(?:pat|dt|rt|ptt|oas)-[\w-]{20,}(?:\.\w+){0,2}/,
   'npm token': /npm_[A-Za-z0-9]{36}(?![A-Za-z0-9])/,
   'PyPI token': /pypi-AgE[\w-]{50,}/,
