@@ -1,0 +1,202 @@
+import { createHash } from 'node:crypto';
+import { readFileSync, writeFileSync } from 'node:fs';
+import type { Clock } from '@work-queue/ledger';
+import type { Blobs } from './blobs.ts';
+import { Reservations } from './reservations.ts';
+import { Shelf } from './shelf.ts';
+import { type Call, type Methods, optionalField, requiredField, TwirpError } from './twirp.ts';
+
+const MAX_RETENTION_MS = 90 * 24 * 60 * 60_000;
+const MAX_ARTIFACTS_PER_JOB = 500;
+const ZIP = 'application/zip';
+
+interface StoredArtifact {
+  id: number;
+  runId: number;
+  attempt: number;
+  jobBackendId: string;
+  name: string;
+  contentType: string;
+  size: number;
+  /** `sha256:HEX`. */
+  digest: string;
+  createdAtMs: number;
+  expiresAtMs: number;
+}
+
+/** The REST API goes on listing an expired artifact, and answers 410 for its content. */
+export type Artifact = StoredArtifact & { expired: boolean };
+
+export class Artifacts {
+  readonly reservations: Reservations<Pick<StoredArtifact, 'contentType' | 'expiresAtMs'>>;
+  readonly methods: Methods = {
+    CreateArtifact: (call) => this.create(call),
+    FinalizeArtifact: (call) => this.finalize(call),
+    ListArtifacts: (call) => this.search(call),
+    GetSignedArtifactURL: (call) => ({ signed_url: this.downloadUrl(this.named(call).id, call.origin) }),
+    DeleteArtifact: (call) => {
+      const { id } = this.named(call);
+      this.delete(id);
+      return { ok: true, artifact_id: String(id) };
+    },
+  };
+  private readonly shelf: Shelf<StoredArtifact>;
+
+  constructor(
+    folder: string,
+    private readonly blobs: Blobs,
+    private readonly clock: Pick<Clock, 'now'>,
+  ) {
+    this.shelf = new Shelf(folder);
+    this.reservations = new Reservations(blobs);
+  }
+
+  /** Newest first: those of one run, in all its attempts, or of every run. */
+  list(runId?: number): Artifact[] {
+    const stored = this.shelf.all().filter((artifact) => runId === undefined || artifact.runId === runId);
+    return stored.reverse().flatMap(({ id }) => this.get(id) ?? []);
+  }
+
+  get(id: number): Artifact | undefined {
+    const stored = this.shelf.get(id);
+    return stored && { ...stored, expired: stored.expiresAtMs <= this.clock.now() };
+  }
+
+  /** The bytes as they were uploaded: a zip, unless the client skipped archiving. */
+  read(id: number): Buffer {
+    return readFileSync(this.shelf.blobFile(this.existing(id).id));
+  }
+
+  /** A URL that needs no token and lasts a minute, for the REST API's redirect. */
+  downloadUrl(id: number, origin: string): string {
+    const { name, contentType } = this.existing(id);
+    const fileName = contentType === ZIP ? `${name}.zip` : name;
+    return this.blobs.downloadUrl(origin, { file: this.shelf.blobFile(id), fileName, contentType });
+  }
+
+  delete(id: number): void {
+    this.shelf.remove(id);
+  }
+
+  /** A full re-run starts without the earlier attempts' artifacts. */
+  deleteRun(runId: number): void {
+    for (const { id } of this.list(runId)) this.delete(id);
+  }
+
+  /** Leaves what a job would, had it uploaded `content` instead. With `keepDigest`, damage in storage. */
+  replaceContent(id: number, content: Uint8Array, { keepDigest = false } = {}): void {
+    const stored = this.existing(id);
+    writeFileSync(this.shelf.blobFile(id), content);
+    const digest = keepDigest
+      ? stored.digest
+      : `sha256:${createHash('sha256').update(content).digest('hex')}`;
+    this.shelf.save({ ...stored, size: content.length, digest });
+  }
+
+  private existing(id: number): StoredArtifact {
+    const stored = this.shelf.get(id);
+    if (!stored) throw new TwirpError('not_found', `artifact ${id} not found`);
+    return stored;
+  }
+
+  /** A runtime token reaches its own run only. */
+  private visibleTo(call: Call): Artifact[] {
+    if (requiredField(call, 'workflow_run_backend_id') !== call.job.runBackendId) {
+      throw new TwirpError('permission_denied', 'the token is for another workflow run');
+    }
+    return this.list(call.job.runId).filter((artifact) => !artifact.expired);
+  }
+
+  private named(call: Call): Artifact {
+    const name = requiredField(call, 'name');
+    const jobBackendId = requiredField(call, 'workflow_job_run_backend_id');
+    const artifact = this.visibleTo(call).find(
+      (each) => each.name === name && each.jobBackendId === jobBackendId,
+    );
+    if (!artifact) throw new TwirpError('not_found', 'artifact not found');
+    return artifact;
+  }
+
+  private create(call: Call): object {
+    const { attempt, jobBackendId } = call.job;
+    const name = requiredField(call, 'name');
+    const existing = this.visibleTo(call);
+    if (requiredField(call, 'workflow_job_run_backend_id') !== jobBackendId) {
+      throw new TwirpError('permission_denied', 'the token is for another job');
+    }
+    if (/["\\/:<>|*?\r\n]/.test(name))
+      throw new TwirpError('invalid_argument', 'the artifact name is not valid');
+    if (existing.filter((each) => each.jobBackendId === jobBackendId).length >= MAX_ARTIFACTS_PER_JOB) {
+      throw new TwirpError('invalid_argument', `a job can create ${MAX_ARTIFACTS_PER_JOB} artifacts at most`);
+    }
+    const details = {
+      contentType: optionalField(call, 'mime_type') ?? ZIP,
+      expiresAtMs: this.clock.now() + retentionMs(call),
+    };
+    const taken = existing.some((each) => each.name === name && each.attempt === attempt);
+    const url = taken ? undefined : this.reservations.reserve(call, reservationName(call), details);
+    if (!url) {
+      throw new TwirpError('already_exists', 'an artifact with this name already exists on the workflow run');
+    }
+    return { ok: true, signed_upload_url: url };
+  }
+
+  private finalize(call: Call): object {
+    const { runId, attempt, jobBackendId } = call.job;
+    const name = requiredField(call, 'name');
+    const declaredSize = Number(optionalField(call, 'size') ?? 0);
+    const { id } = this.reservations.finalize(
+      call,
+      reservationName(call),
+      declaredSize,
+      (content, details) => {
+        const { file, size, digest } = content;
+        if ((optionalField(call, 'hash') ?? digest) !== digest) {
+          throw new TwirpError('invalid_argument', 'the hash is not that of the uploaded content');
+        }
+        const createdAtMs = this.clock.now();
+        return this.shelf.add(file, {
+          runId,
+          attempt,
+          jobBackendId,
+          name,
+          size,
+          digest,
+          createdAtMs,
+          ...details,
+        });
+      },
+    );
+    return { ok: true, artifact_id: String(id) };
+  }
+
+  private search(call: Call): object {
+    const name = optionalField(call, 'name_filter');
+    const id = optionalField(call, 'id_filter');
+    const artifacts = this.visibleTo(call)
+      .filter((each) => each.name === (name ?? each.name) && each.id === Number(id ?? each.id))
+      .map((each) => ({
+        workflow_run_backend_id: call.job.runBackendId,
+        workflow_job_run_backend_id: each.jobBackendId,
+        database_id: String(each.id),
+        name: each.name,
+        size: String(each.size),
+        created_at: new Date(each.createdAtMs).toISOString(),
+        digest: each.digest,
+      }));
+    return { artifacts };
+  }
+}
+
+function reservationName(call: Call): string {
+  return `${call.job.runId}/${call.job.attempt}/${requiredField(call, 'name')}`;
+}
+
+/** A client counts from the machine's time, which the service's clock may have been moved past. */
+function retentionMs(call: Call): number {
+  const expiresAt = optionalField(call, 'expires_at');
+  if (expiresAt === undefined) return MAX_RETENTION_MS;
+  const retention = Date.parse(expiresAt) - Date.now();
+  if (!(retention > 0)) throw new TwirpError('invalid_argument', 'expires_at must be a time in the future');
+  return Math.min(retention, MAX_RETENTION_MS);
+}

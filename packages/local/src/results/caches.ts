@@ -1,0 +1,115 @@
+import type { Clock } from '@work-queue/ledger';
+import type { Blobs } from './blobs.ts';
+import { Reservations } from './reservations.ts';
+import { Shelf } from './shelf.ts';
+import { type Call, type Methods, optionalField, requiredField, TwirpError } from './twirp.ts';
+
+const MAX_IDLE_MS = 7 * 24 * 60 * 60_000;
+const MAX_KEY_LENGTH = 512;
+
+export interface CacheEntry {
+  id: number;
+  ref: string;
+  key: string;
+  /** The client's hash of the paths and the compression. Only an equal version matches. */
+  version: string;
+  size: number;
+  createdAtMs: number;
+  usedAtMs: number;
+}
+
+export class Caches {
+  readonly reservations: Reservations<undefined>;
+  readonly methods: Methods = {
+    CreateCacheEntry: (call) => this.create(call),
+    FinalizeCacheEntryUpload: (call) => this.finalize(call),
+    GetCacheEntryDownloadURL: (call) => this.lookUp(call),
+  };
+  private readonly shelf: Shelf<CacheEntry>;
+
+  constructor(
+    folder: string,
+    private readonly blobs: Blobs,
+    private readonly clock: Pick<Clock, 'now'>,
+    private readonly limitBytes: number,
+  ) {
+    this.shelf = new Shelf(folder);
+    this.reservations = new Reservations(blobs);
+  }
+
+  /** Newest first, once what is idle or over the limit has gone. */
+  list(): CacheEntry[] {
+    let total = 0;
+    for (const entry of this.shelf.all().sort((a, b) => b.usedAtMs - a.usedAtMs || b.id - a.id)) {
+      total += entry.size;
+      if (total > this.limitBytes || this.clock.now() - entry.usedAtMs > MAX_IDLE_MS)
+        this.shelf.remove(entry.id);
+    }
+    return this.shelf.all().reverse();
+  }
+
+  /** Evicts the entries whose key starts with `prefix`, as GitHub may at any time. Gives their number. */
+  evict(prefix = ''): number {
+    const evicted = this.list().filter((entry) => entry.key.startsWith(prefix));
+    for (const { id } of evicted) this.shelf.remove(id);
+    return evicted.length;
+  }
+
+  private create(call: Call): object {
+    const { ref, key, version } = identityOf(call);
+    const taken = this.list().some(
+      (entry) => entry.ref === ref && entry.key === key && entry.version === version,
+    );
+    const url = taken
+      ? undefined
+      : this.reservations.reserve(call, JSON.stringify(identityOf(call)), undefined);
+    if (!url)
+      throw new TwirpError('already_exists', 'cache entry with the same key, version, and scope exists');
+    return { ok: true, signed_upload_url: url };
+  }
+
+  private finalize(call: Call): object {
+    const identity = identityOf(call);
+    const size = Number(optionalField(call, 'size_bytes') ?? 0);
+    const now = this.clock.now();
+    const { id } = this.reservations.finalize(call, JSON.stringify(identity), size, ({ file }) =>
+      this.shelf.add(file, { ...identity, size, createdAtMs: now, usedAtMs: now }),
+    );
+    return { ok: true, entry_id: String(id) };
+  }
+
+  /** Every key is tried on the run's own ref before any on the default branch: exactly, then as a prefix. */
+  private lookUp(call: Call): object {
+    const { ref, key, version } = identityOf(call);
+    const restoreKeys = call.message.restore_keys ?? [];
+    if (!Array.isArray(restoreKeys)) throw new TwirpError('malformed', 'restore_keys must be a list');
+    const entries = this.list().filter((entry) => entry.version === version);
+    for (const scope of [ref, call.job.defaultRef]) {
+      for (const wanted of [key, ...restoreKeys.map(String)]) {
+        const matches = entries.filter((entry) => entry.ref === scope && entry.key.startsWith(wanted));
+        const entry = matches.find((each) => each.key === wanted) ?? matches[0];
+        if (entry) return this.hit(entry, call.origin);
+      }
+    }
+    return { ok: false };
+  }
+
+  private hit(entry: CacheEntry, origin: string): object {
+    this.shelf.save({ ...entry, usedAtMs: this.clock.now() });
+    const file = this.shelf.blobFile(entry.id);
+    const url = this.blobs.downloadUrl(origin, {
+      file,
+      fileName: 'cache',
+      contentType: 'application/octet-stream',
+    });
+    return { ok: true, matched_key: entry.key, signed_download_url: url };
+  }
+}
+
+function identityOf(call: Call): Pick<CacheEntry, 'ref' | 'key' | 'version'> {
+  const key = requiredField(call, 'key');
+  if (key.length > MAX_KEY_LENGTH || key.includes(',')) {
+    throw new TwirpError('invalid_argument', `a key has at most ${MAX_KEY_LENGTH} characters, and no comma`);
+  }
+  return { ref: call.job.ref, key, version: requiredField(call, 'version') };
+}

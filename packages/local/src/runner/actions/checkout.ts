@@ -1,0 +1,129 @@
+import { appendFile, mkdir, rm } from 'node:fs/promises';
+import { join, resolve, sep } from 'node:path';
+import { QueueError, quote } from '@work-queue/ledger';
+import type { Scope } from '../expressions.ts';
+import type { StepContext } from '../job/step.ts';
+import { type CheckoutTarget, checkoutTarget, refspecsFor, trackingRef } from './checkout-refs.ts';
+import { isTrue, readBuiltInInputs } from './inputs.ts';
+
+const DEFAULTS = {
+  repository: '${{ github.repository }}',
+  ref: '',
+  token: '${{ github.token }}',
+  path: '',
+  'persist-credentials': 'true',
+  'fetch-depth': '1',
+  'fetch-tags': 'false',
+  'sparse-checkout': '',
+  'sparse-checkout-cone-mode': 'true',
+  // These change how the files arrive, and not which.
+  filter: '',
+  'show-progress': 'true',
+  'set-safe-directory': 'true',
+  clean: 'true',
+};
+const UNSUPPORTED = ['ssh-key', 'ssh-known-hosts', 'ssh-user', 'lfs', 'submodules', 'github-server-url'];
+
+/** Keeping the pack whole and skipping upkeep saves most of a small fetch's time. */
+const QUICK_FETCH = [
+  'protocol.version=2',
+  'fetch.unpackLimit=1',
+  'maintenance.auto=false',
+  'core.fsync=none',
+];
+
+type Inputs = typeof DEFAULTS;
+type Git = (...args: string[]) => Promise<string[]>;
+
+/** `actions/checkout`: fetches over HTTP with the given token, so a job without `contents: read` fails here. */
+export async function checkout(step: StepContext): Promise<void> {
+  const inputs = readBuiltInInputs(step, DEFAULTS, UNSUPPORTED);
+  const { github, log } = step.machine;
+  const folder = await prepareFolder(step, inputs);
+  const credential = Buffer.from(`x-access-token:${inputs.token}`).toString('base64');
+  log.masks.add(credential);
+  const header = `AUTHORIZATION: basic ${credential}`;
+  const origin = `${new URL(github.server_url).origin}/`;
+  const git = gitIn(step, folder, { CHECKOUT_HEADER: header });
+  const configure = (text: string): Promise<void> => appendFile(join(folder, '.git', 'config'), text);
+
+  await git('init', '--quiet', '--template=');
+  await mkdir(join(folder, '.git', 'info'));
+  await configure(
+    `[gc]\n\tauto = 0\n[remote "origin"]\n\turl = ${origin}${github.repository}\n` +
+      '\tfetch = +refs/heads/*:refs/remotes/origin/*\n',
+  );
+  const target = checkoutTarget(inputs.ref, github);
+  const depth = Math.max(Math.floor(Number(inputs['fetch-depth'] || 1)) || 0, 0);
+  await git(
+    ...QUICK_FETCH.flatMap((setting) => ['-c', setting]),
+    `--config-env=http.${origin}.extraheader=CHECKOUT_HEADER`,
+    ...[
+      'fetch',
+      '--quiet',
+      '--no-tags',
+      '--no-recurse-submodules',
+      ...(depth > 0 ? [`--depth=${depth}`] : []),
+    ],
+    ...['origin', ...refspecsFor(target, { allHistory: depth === 0, tags: isTrue(inputs['fetch-tags']) })],
+  );
+
+  const patterns = inputs['sparse-checkout'].split('\n').flatMap((line) => line.trim() || []);
+  if (patterns.length > 0) {
+    const mode = isTrue(inputs['sparse-checkout-cone-mode']) ? '--cone' : '--no-cone';
+    await git('sparse-checkout', 'set', mode, ...patterns);
+  }
+  await git('checkout', '--quiet', '--force', ...(await checkoutArguments(git, target)));
+  if (isTrue(inputs['persist-credentials']))
+    await configure(`[http "${origin}"]\n\textraheader = ${header}\n`);
+
+  step.outputs.ref = target.ref ?? '';
+  step.outputs.commit = target.commit ?? (await git('rev-parse', 'HEAD')).join('');
+  log.write(`Checked out ${step.outputs.commit}`);
+}
+
+async function prepareFolder({ machine }: StepContext, inputs: Inputs): Promise<string> {
+  if (inputs.repository && inputs.repository.toLowerCase() !== machine.github.repository.toLowerCase()) {
+    throw new QueueError(
+      'workflow_unsupported',
+      `The local runner doesn't support checking out another repository (${quote(inputs.repository)}).`,
+    );
+  }
+  if (inputs.token === '') throw new QueueError('step_failed', 'Input required and not supplied: token');
+  const folder = resolve(machine.workspace, inputs.path);
+  if (!`${folder}${sep}`.startsWith(`${machine.workspace}${sep}`)) {
+    throw new QueueError('step_failed', `The path ${quote(inputs.path)} is not under the workspace.`);
+  }
+  await rm(isTrue(inputs.clean) ? folder : join(folder, '.git'), { recursive: true, force: true });
+  await mkdir(folder, { recursive: true });
+  return folder;
+}
+
+async function checkoutArguments(git: Git, { ref, commit }: CheckoutTarget): Promise<string[]> {
+  if (ref === undefined) return ['--detach', commit];
+  let qualified: string | undefined = ref;
+  if (!ref.startsWith('refs/')) {
+    const fetched = await git('for-each-ref', '--format=%(refname)');
+    qualified = [`refs/heads/${ref}`, `refs/tags/${ref}`].find((each) => fetched.includes(trackingRef(each)));
+  }
+  if (!qualified)
+    throw new QueueError('step_failed', `A branch or tag named ${quote(ref)} could not be found.`);
+  const branch = /^refs\/heads\/(.+)/.exec(qualified)?.[1];
+  return [...(branch ? ['-B', branch] : ['--detach']), trackingRef(qualified)];
+}
+
+function gitIn({ machine, env, scope, signal }: StepContext, cwd: string, more: Record<string, string>): Git {
+  const gitEnv = { ...machine.environment(env, scope.github as Scope), GIT_TERMINAL_PROMPT: '0', ...more };
+  return async (...args) => {
+    const lines = { stdout: [] as string[], stderr: [] as string[] };
+    const status = await machine.processes.run({
+      argv: ['git', ...args],
+      cwd,
+      env: gitEnv,
+      signal,
+      onLine: (line, stream) => void lines[stream].push(line),
+    });
+    if (status === 0) return lines.stdout;
+    throw new QueueError('step_failed', `Git failed with exit code ${status}: ${lines.stderr.join('\n')}`);
+  };
+}

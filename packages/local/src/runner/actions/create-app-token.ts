@@ -1,0 +1,51 @@
+import { QueueError, quote } from '@work-queue/ledger';
+import { evaluateVariables } from '../expressions.ts';
+import type { StepContext } from '../job/step.ts';
+import type { Permissions } from '../workflow/permissions.ts';
+import { isTrue, readBuiltInInputs } from './inputs.ts';
+
+const PERMISSION_PREFIX = 'permission-';
+const DEFAULTS = {
+  'client-id': '',
+  'app-id': '',
+  'private-key': '',
+  owner: '',
+  repositories: '',
+  'skip-token-revoke': 'false',
+};
+
+/** `actions/create-github-app-token`: the token covers the one repository that there is. */
+export async function createAppToken(step: StepContext): Promise<void> {
+  const { options, log } = step.machine;
+  const asked = Object.entries(evaluateVariables(step.definition.with, step.scope)).filter(([name]) =>
+    name.startsWith(PERMISSION_PREFIX),
+  );
+  const defaults = { ...Object.fromEntries(asked.map(([name]) => [name, ''])), ...DEFAULTS };
+  const inputs = readBuiltInInputs(step, defaults, ['github-api-url', 'enterprise']);
+  if (!options.createAppToken) throw new QueueError('workflow_unsupported', 'This run has no GitHub App.');
+
+  const clientId = inputs['client-id'] || inputs['app-id'];
+  const privateKey = inputs['private-key'];
+  if (!clientId || !privateKey) {
+    const missing = clientId ? 'private-key' : 'client-id';
+    throw new QueueError('step_failed', `The input ${missing} is empty. Is its secret or variable set?`);
+  }
+  const permissions: Permissions = {};
+  for (const [name, level] of asked) {
+    if (level === 'read' || level === 'write') permissions[name.slice(PERMISSION_PREFIX.length)] = level;
+    else if (level !== '')
+      throw new QueueError('step_failed', `${name} must be read or write, not ${quote(level)}.`);
+  }
+
+  const app = await options.createAppToken({
+    clientId,
+    privateKey,
+    ...(Object.keys(permissions).length > 0 && { permissions: { metadata: 'read', ...permissions } }),
+  });
+  log.masks.add(app.token);
+  step.outputs.token = app.token;
+  step.outputs['app-slug'] = app.appSlug;
+  step.outputs['installation-id'] = String(app.installationId);
+  if (!isTrue(inputs['skip-token-revoke']))
+    step.addPost({ condition: 'always()', execute: () => app.revoke() });
+}

@@ -1,0 +1,45 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { QueueError } from '@work-queue/ledger';
+import { runStepProcess } from '../job/step-process.ts';
+import type { Handler, Stage, StepContext } from '../job/step.ts';
+import type { Variables } from '../types.ts';
+import { readInputs } from './inputs.ts';
+import { readManifest } from './manifest.ts';
+
+export async function loadJavaScriptAction(folder: string, uses: string): Promise<Handler> {
+  const { inputs, runs } = await readManifest(folder, uses);
+  const stage = (script: string, condition = 'always()'): Stage => ({
+    condition,
+    execute: (step) => runScript(step, join(folder, script), readInputs(step, inputs ?? {})),
+  });
+
+  // `post` is owed as soon as either earlier stage has started, whatever comes of that.
+  let postQueued = false;
+  const owingPost = (earlier: Stage): Stage => ({
+    ...earlier,
+    execute(step) {
+      if (runs.post && !postQueued) step.addPost(stage(runs.post, runs['post-if']));
+      postQueued = true;
+      return earlier.execute(step);
+    },
+  });
+  return {
+    main: owingPost(stage(runs.main)).execute,
+    ...(runs.pre && { pre: owingPost(stage(runs.pre, runs['pre-if'])) }),
+  };
+}
+
+async function runScript(step: StepContext, script: string, inputs: Variables): Promise<void> {
+  const { lease, node, workspace } = step.machine;
+  if (!existsSync(script)) throw new QueueError('action_invalid', `File not found: ${script}`);
+  const env: Variables = {
+    ACTIONS_RUNTIME_TOKEN: lease.runtimeToken,
+    ACTIONS_RESULTS_URL: lease.resultsUrl,
+    ACTIONS_CACHE_SERVICE_V2: 'true',
+  };
+  for (const [name, value] of Object.entries(inputs))
+    env[`INPUT_${name.replaceAll(' ', '_').toUpperCase()}`] = value;
+  for (const [name, value] of Object.entries(step.state)) env[`STATE_${name}`] = value;
+  await runStepProcess(step, { argv: [node, script], cwd: workspace, env });
+}

@@ -1,0 +1,55 @@
+import { inContext, QueueError } from '@work-queue/ledger';
+import { evaluateFlag, evaluateText, evaluateValue, type Scope } from './expressions.ts';
+import type { GitHubContext, Variables } from './types.ts';
+import type { Template, Workflow } from './workflow/definition.ts';
+
+export interface RunDescription {
+  /** The evaluated `run-name`. Absent when the file has none, or it gives only blanks. */
+  runName?: string;
+  concurrency?: { group: string; cancelInProgress: boolean; queue: 'single' | 'max' };
+}
+
+interface Concurrency {
+  group?: Template;
+  'cancel-in-progress'?: Template;
+  queue?: 'single' | 'max';
+}
+
+/** What is evaluated before any job starts. Where this throws, GitHub ends the run as `startup_failure`. */
+export function describeRun(
+  workflow: Workflow,
+  context: GitHubContext,
+  vars: Variables = {},
+): RunDescription {
+  const scope = runScope(workflow, context, vars);
+  return inContext(workflow.path, () => {
+    const runName = evaluateText(workflow.definition['run-name'], scope).trim();
+    const concurrency = describeConcurrency(workflow.definition.concurrency, scope);
+    return { ...(runName && { runName }), ...(concurrency && { concurrency }) };
+  });
+}
+
+function describeConcurrency(definition: unknown, scope: Scope): RunDescription['concurrency'] {
+  if (definition === undefined) return undefined;
+  const value = evaluateValue(definition, scope);
+  const settings = (typeof value === 'object' && value !== null ? value : { group: value }) as Concurrency;
+  const group = String(settings.group ?? '');
+  if (group === '') throw new QueueError('expression_failed', 'The concurrency group is empty.');
+  return {
+    group,
+    cancelInProgress: evaluateFlag(settings['cancel-in-progress'], {}),
+    queue: settings.queue ?? 'single',
+  };
+}
+
+/** The contexts that hold for the whole run. */
+export function runScope(workflow: Workflow, github: GitHubContext, vars: Variables = {}): Scope {
+  const given = (github.event as { inputs?: Record<string, Template> | null }).inputs ?? {};
+  const declared =
+    github.event_name === 'workflow_dispatch' ? workflow.triggers.workflow_dispatch : undefined;
+  const inputs = Object.entries(declared?.inputs ?? {}).map(([name, input]): [string, Template] => {
+    const text = String(given[name] ?? input.default ?? '');
+    return [name, input.type === 'boolean' ? text === 'true' : text];
+  });
+  return { github, vars, inputs: Object.fromEntries(inputs) };
+}

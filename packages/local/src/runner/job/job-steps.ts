@@ -1,0 +1,199 @@
+import { inContext, QueueError } from '@work-queue/ledger';
+import { resolveAction } from '../actions/resolve-action.ts';
+import {
+  evaluateCondition,
+  evaluateFlag,
+  evaluateMinutes,
+  evaluateVariables,
+  type Scope,
+} from '../expressions.ts';
+import type { PlannedJob } from '../plan-jobs.ts';
+import type { Conclusion, JobResult, StepResult, Variables } from '../types.ts';
+import type { StepDefinition } from '../workflow/definition.ts';
+import type { Machine } from './machine.ts';
+import { runScript } from './run-script.ts';
+import { identifySteps, stepName } from './step-names.ts';
+import type { Handler, Stage } from './step.ts';
+
+/** GitHub estimates outputs as UTF-16. */
+const MAX_OUTPUT_BYTES = 1024 * 1024;
+
+interface Step {
+  definition: StepDefinition;
+  github: Scope;
+  state: Variables;
+}
+
+/** Takes a job through its steps, keeping the status that their conditions read. */
+export class JobSteps {
+  private status: 'success' | 'failure' | 'cancelled' = 'success';
+  private killed = false;
+  private readonly results: StepResult[] = [];
+  private readonly stepsContext: Scope = {};
+  private readonly posts: { step: Step; stage: Stage }[] = [];
+  private running: { stillHolds(): boolean; interrupt: AbortController } | undefined;
+
+  constructor(
+    private readonly machine: Machine,
+    private readonly job: PlannedJob,
+  ) {}
+
+  /** Interrupts the running step, unless its condition still holds. Later steps see `cancelled()`. */
+  cancel(): void {
+    if (this.killed) return;
+    this.status = 'cancelled';
+    if (!this.running?.stillHolds()) this.running?.interrupt.abort();
+  }
+
+  kill(conclusion: 'failure' | 'cancelled'): void {
+    this.killed = true;
+    this.status = conclusion;
+    this.running?.interrupt.abort();
+    this.machine.processes.killAll();
+  }
+
+  async execute(): Promise<Pick<JobResult, 'conclusion' | 'outputs' | 'steps'>> {
+    let steps: (Step & Handler)[] = [];
+    let outputs: Variables = {};
+    await this.record('Set up job', () => this.attempt(async () => void (steps = await this.setUp())));
+    for (const step of steps) if (step.pre) await this.executeStage(step, step.pre, 'Pre ');
+    for (const step of steps)
+      await this.executeStage(step, { condition: step.definition.if, execute: step.main });
+    for (const { step, stage } of this.posts.toReversed()) await this.executeStage(step, stage, 'Post ');
+    await this.record('Complete job', () => this.attempt(() => void (outputs = this.evaluateOutputs())));
+    return { conclusion: this.status, outputs, steps: this.results };
+  }
+
+  private async setUp(): Promise<(Step & Handler)[]> {
+    const { machine } = this;
+    const levels = [machine.options.workflow.definition, this.job.definition];
+    const defaults: Variables = {};
+    for (const level of levels) Object.assign(machine.env, evaluateVariables(level.env, this.scope()));
+    for (const level of levels) Object.assign(defaults, evaluateVariables(level.defaults?.run, this.scope()));
+
+    const steps: (Step & Handler)[] = [];
+    for (const step of identifySteps(this.job.definition.steps ?? [])) {
+      const { uses } = step.definition;
+      const handler: Handler =
+        uses === undefined
+          ? { main: (context) => runScript(context, defaults) }
+          : await resolveAction(machine, uses);
+      steps.push({ ...step, ...handler, state: {} });
+    }
+    return steps;
+  }
+
+  private scope(step?: Step, env = this.machine.env): Scope {
+    const { github, runner, secrets } = this.machine;
+    const ofJob = { job: { status: this.status }, steps: this.stepsContext, runner, secrets, env };
+    return { ...this.job.scope, ...ofJob, github: { ...github, ...step?.github } };
+  }
+
+  /** `prefix` is empty for the step itself, which alone is seen in the `steps` context. */
+  private async executeStage(step: Step, stage: Stage, prefix = ''): Promise<void> {
+    const { definition } = step;
+    await this.record(prefix + stepName(definition, this.scope(step)), async () => {
+      const outputs: Variables = {};
+      const outcome = await this.attempt(() => this.runIfConditionHolds(step, stage, outputs));
+      let conclusion = outcome;
+      if (outcome === 'failure' && !this.killed) {
+        await this.attempt(() => {
+          if (evaluateFlag(definition['continue-on-error'], this.scope(step))) conclusion = 'success';
+        });
+      }
+      if (!prefix && definition.id) this.stepsContext[definition.id] = { outputs, outcome, conclusion };
+      return conclusion;
+    });
+  }
+
+  private async runIfConditionHolds(step: Step, stage: Stage, outputs: Variables): Promise<Conclusion> {
+    const { machine } = this;
+    const { definition, state } = step;
+    const env = { ...machine.env, ...evaluateVariables(definition.env, this.scope(step)) };
+    const holds = (): boolean =>
+      evaluateCondition(stage.condition, this.scope(step, env), {
+        success: this.status === 'success',
+        failure: this.status === 'failure',
+        cancelled: this.status === 'cancelled',
+      });
+    if (!holds()) return 'skipped';
+
+    const scope = this.scope(step, env);
+    const limit = definition['timeout-minutes'];
+    const minutes = limit === undefined ? Infinity : evaluateMinutes(limit, scope);
+    const interrupt = new AbortController();
+    const { signal } = interrupt;
+    const timedOut = new QueueError('step_failed', `The step has timed out after ${minutes} minutes.`);
+    const timer =
+      minutes < this.job.timeoutMinutes
+        ? setTimeout(() => interrupt.abort(timedOut), minutes * 60_000)
+        : undefined;
+    const stillHolds = (): boolean => {
+      try {
+        return holds();
+      } catch {
+        return false;
+      }
+    };
+    const addPost = (post: Stage): void => void this.posts.push({ step, stage: post });
+    const number = this.results.length + 1;
+    this.running = { interrupt, stillHolds };
+    try {
+      await stage.execute({ machine, definition, scope, env, outputs, state, number, signal, addPost });
+    } catch (error) {
+      if (!signal.aborted) throw error;
+    } finally {
+      clearTimeout(timer);
+      this.running = undefined;
+    }
+    if (signal.reason === timedOut) throw timedOut;
+    if (this.killed) return this.status;
+    if (signal.aborted) machine.log.annotate('error', 'The operation was canceled.');
+    return signal.aborted ? 'cancelled' : 'success';
+  }
+
+  /** A step can also break what the runner relies on, say by removing its folders, so any error is its own. */
+  private async attempt(action: () => Promise<Conclusion | void> | void): Promise<Conclusion> {
+    try {
+      return (await action()) ?? 'success';
+    } catch (error) {
+      this.machine.log.annotate('error', (error as Error).message);
+      return 'failure';
+    }
+  }
+
+  private async record(name: string, action: () => Promise<Conclusion>): Promise<void> {
+    if (this.killed) return;
+    const { options, log } = this.machine;
+    const startedAtMs = options.clock.now();
+    const conclusion = await action();
+    if (conclusion === 'failure' && this.status === 'success') this.status = 'failure';
+    const number = this.results.length + 1;
+    const step = {
+      number,
+      name: log.masks.hide(name),
+      conclusion,
+      startedAtMs,
+      completedAtMs: options.clock.now(),
+    };
+    this.results.push(step);
+    options.onEvent?.({ type: 'step-completed', jobId: this.job.id, name: this.job.name, step });
+  }
+
+  private evaluateOutputs(): Variables {
+    const { log } = this.machine;
+    const all = inContext('outputs', () => evaluateVariables(this.job.definition.outputs, this.scope()));
+    const kept = Object.entries(all).filter(([name, value]) => {
+      if (log.masks.hide(value) === value) return value !== '';
+      log.annotate('warning', `Skip output '${name}' since it may contain secret.`);
+      return false;
+    });
+    if (kept.flat().join('').length * 2 > MAX_OUTPUT_BYTES) {
+      throw new QueueError(
+        'step_failed',
+        "The job's outputs are over 1 MB. Pass large values in an artifact.",
+      );
+    }
+    return Object.fromEntries(kept);
+  }
+}

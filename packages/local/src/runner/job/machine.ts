@@ -1,0 +1,109 @@
+import { mkdirSync, mkdtempSync, realpathSync, writeFileSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { basename, delimiter, join } from 'node:path';
+import type { Scope } from '../expressions.ts';
+import type { GitHubContext, JobLease, RunOptions, Variables } from '../types.ts';
+import type { JobLog } from './job-log.ts';
+import { Processes } from './processes.ts';
+
+/** The properties of the `github` context that are also `GITHUB_*` variables. */
+const EXPORTED = `action action_ref action_repository actor actor_id api_url base_ref event_name event_path
+  graphql_url head_ref job ref ref_name ref_protected ref_type repository repository_id repository_owner
+  repository_owner_id retention_days run_attempt run_id run_number server_url sha triggering_actor workflow
+  workflow_ref workflow_sha workspace`.split(/\s+/);
+
+/** These would lead a program out of the job's own home, or pass for another job's. */
+const NOT_INHERITED =
+  /^(XDG_(CONFIG|CACHE|DATA|STATE)_HOME$|(ACTIONS|GITHUB|INPUT|RUNNER|STATE)_|(OLD)?PWD$)/;
+
+/** What one job has to itself: folders, processes, and the state that its steps hand on. */
+export class Machine {
+  readonly workspace: string;
+  readonly temp: string;
+  readonly processes = new Processes();
+  readonly github: GitHubContext;
+  readonly runner: Variables;
+  readonly secrets: Variables;
+  /** The `env` context: the workflow's, the job's, then what steps write to `GITHUB_ENV`. */
+  readonly env: Variables = {};
+  summary = '';
+  private readonly root: string;
+  private addedPaths: string[] = [];
+
+  constructor(
+    readonly options: RunOptions,
+    readonly lease: JobLease,
+    readonly log: JobLog,
+    jobId: string,
+  ) {
+    const { context, workflow, directory } = options;
+    this.root = realpathSync(mkdtempSync(join(directory, 'job-')));
+    this.workspace = join(this.root, 'work', basename(context.repository), basename(context.repository));
+    this.temp = join(this.root, 'work', '_temp');
+    const toolCache = join(this.root, 'tools');
+    for (const folder of [this.workspace, this.temp, toolCache, join(this.root, 'tmp')]) {
+      mkdirSync(folder, { recursive: true });
+    }
+    const eventPath = join(this.temp, 'event.json');
+    writeFileSync(eventPath, JSON.stringify(context.event, null, 2));
+
+    this.secrets = { ...options.secrets, GITHUB_TOKEN: lease.token };
+    for (const secret of [...Object.values(this.secrets), lease.runtimeToken]) log.masks.add(secret);
+    this.github = {
+      workflow: workflow.name,
+      ref_name: context.ref.replace(/^refs\/[^/]+\//, ''),
+      ref_type: context.ref.startsWith('refs/tags/') ? 'tag' : 'branch',
+      repository_owner: context.repository.split('/')[0],
+      retention_days: '90',
+      base_ref: '',
+      head_ref: '',
+      ...context,
+      job: jobId,
+      token: lease.token,
+      workspace: this.workspace,
+      event_path: eventPath,
+    };
+    const debug = (this.secrets.ACTIONS_STEP_DEBUG ?? options.vars?.ACTIONS_STEP_DEBUG) === 'true';
+    this.runner = {
+      name: basename(this.root),
+      os: 'Linux',
+      arch: process.arch.toUpperCase(),
+      environment: 'github-hosted',
+      temp: this.temp,
+      tool_cache: toolCache,
+      ...(debug && { debug: '1' }),
+    };
+  }
+
+  get node(): string {
+    return this.options.nodePath ?? process.execPath;
+  }
+
+  addPath(folder: string): void {
+    this.addedPaths = [folder, ...this.addedPaths.filter((each) => each !== folder)];
+  }
+
+  /** A step's whole environment. The standard variables come last, since a workflow can't overwrite them. */
+  environment(stepEnv: Variables, github: Scope): Variables {
+    const env: Variables = {};
+    for (const [name, value] of Object.entries(this.options.baseEnv)) {
+      if (value !== undefined && !NOT_INHERITED.test(name)) env[name] = value;
+    }
+    Object.assign(env, { HOME: this.root, TMPDIR: join(this.root, 'tmp'), CI: 'true' }, stepEnv);
+    env.PATH = [...this.addedPaths, env.PATH].filter(Boolean).join(delimiter);
+    env.GITHUB_ACTIONS = 'true';
+    for (const name of EXPORTED) {
+      const value = github[name] as string | number | boolean | undefined;
+      if (value !== undefined) env[`GITHUB_${name.toUpperCase()}`] = String(value);
+    }
+    for (const [name, value] of Object.entries(this.runner)) env[`RUNNER_${name.toUpperCase()}`] = value;
+    return env;
+  }
+
+  async dispose(): Promise<void> {
+    this.processes.killAll();
+    await rm(this.root, { recursive: true, force: true, maxRetries: 3 }).catch((error: Error) =>
+      this.log.annotate('warning', `The job's files were not all removed: ${error.message}`),
+    );
+  }
+}

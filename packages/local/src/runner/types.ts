@@ -1,0 +1,128 @@
+import type { Clock } from '@work-queue/ledger';
+import type { Workflow } from './workflow/definition.ts';
+import type { Permissions } from './workflow/permissions.ts';
+
+export type Variables = Record<string, string>;
+export type Conclusion = 'success' | 'failure' | 'cancelled' | 'skipped';
+
+/** The `github` context of a run. The runner adds what belongs to a job or a step, such as `token`. */
+export interface GitHubContext {
+  /** `OWNER/NAME`. */
+  repository: string;
+  server_url: string;
+  api_url: string;
+  ref: string;
+  sha: string;
+  run_id: string;
+  run_attempt: string;
+  event_name: string;
+  /** The event's payload. A dispatch has its inputs under `inputs`. */
+  event: object;
+  [property: string]: unknown;
+}
+
+export interface JobRequest {
+  jobId: string;
+  /** As the job list shows it, which tells the jobs of a matrix apart. */
+  name: string;
+  permissions: Permissions;
+  /** Aborts when the job is cancelled. `startJob` may then stop waiting for a slot, and reject. */
+  signal: AbortSignal;
+}
+
+/** A slot and its credentials, held until `end` is called. */
+export interface JobLease {
+  token: string;
+  runtimeToken: string;
+  resultsUrl: string;
+  /** Loses the machine: every process dies at once, no further step runs, and the job fails. */
+  killSignal?: AbortSignal;
+  end(result: JobResult): void | Promise<void>;
+}
+
+export interface AppTokenRequest {
+  clientId: string;
+  privateKey: string;
+  /** Absent when the step asks for all that the App has. */
+  permissions?: Permissions;
+}
+
+export interface AppToken {
+  token: string;
+  appSlug: string;
+  installationId: number;
+  revoke(): void | Promise<void>;
+}
+
+export interface StepResult {
+  number: number;
+  name: string;
+  /** After `continue-on-error`. */
+  conclusion: Conclusion;
+  startedAtMs: number;
+  completedAtMs: number;
+}
+
+export interface Annotation {
+  level: 'notice' | 'warning' | 'error';
+  message: string;
+}
+
+/** Plain data, so that it can be stored and given back as one of `previousJobs`. */
+export interface JobResult {
+  jobId: string;
+  name: string;
+  /** The run attempt that executed it. */
+  attempt: number;
+  conclusion: Conclusion;
+  /** With `continue-on-error`, a failure fails neither the run nor the jobs that need this one. */
+  continueOnError: boolean;
+  outputs: Variables;
+  steps: StepResult[];
+  annotations: Annotation[];
+  /** Absent when the job never got a machine. */
+  logFile?: string;
+  summary: string;
+  startedAtMs: number;
+  completedAtMs: number;
+}
+
+export type RunEvent =
+  | { type: 'job-started'; jobId: string; name: string; logFile: string }
+  | { type: 'step-completed'; jobId: string; name: string; step: StepResult }
+  | { type: 'log'; jobId: string; name: string; line: string }
+  | { type: 'job-completed'; jobId: string; name: string; job: JobResult };
+
+export interface RunOptions {
+  workflow: Workflow;
+  context: GitHubContext;
+  /** This run's own folder. Logs stay there; each job's files are removed when the job ends. */
+  directory: string;
+  /** The machine's environment. Steps inherit nothing else. */
+  baseEnv: Readonly<Record<string, string | undefined>>;
+  clock: Pick<Clock, 'now'>;
+  secrets?: Variables;
+  vars?: Variables;
+  /** Cancels the run, sparing the jobs and steps whose `if` still holds. */
+  signal?: AbortSignal;
+  /** Cancels the run, sparing no job. */
+  forceSignal?: AbortSignal;
+  /** The jobs of the attempt before, for a partial re-run. */
+  previousJobs?: readonly JobResult[];
+  /** The IDs of the jobs to run again. Jobs that need them run too; the others keep their results. */
+  onlyJobs?: readonly string[];
+  /** The folder that stands for `OWNER/REPO@REF`, or for `OWNER/REPO` at any ref. */
+  actionRepositories?: Variables;
+  /** The Node that runs JavaScript actions, if not the running one. */
+  nodePath?: string;
+  startJob(request: JobRequest): Promise<JobLease>;
+  /** Serves `actions/create-github-app-token`. A `QueueError` fails the step with its message. */
+  createAppToken?(request: AppTokenRequest): AppToken | Promise<AppToken>;
+  onEvent?(event: RunEvent): void;
+}
+
+export interface RunResult {
+  conclusion: Conclusion;
+  /** In the order of the file, with one entry for each job of a matrix. */
+  jobs: JobResult[];
+}

@@ -1,0 +1,82 @@
+/** A YAML scalar, which may hold `${{ }}` expressions. */
+export type Template = string | number | boolean | null;
+/** A mapping of templates, or one expression that gives a mapping. */
+export type TemplateMap = Record<string, Template> | string;
+export type PermissionsDefinition = 'read-all' | 'write-all' | Record<string, 'read' | 'write' | 'none'>;
+
+export interface StepDefinition {
+  id?: string;
+  name?: Template;
+  if?: Template;
+  run?: Template;
+  uses?: string;
+  with?: TemplateMap;
+  env?: TemplateMap;
+  shell?: string;
+  'working-directory'?: Template;
+  'continue-on-error'?: Template;
+  'timeout-minutes'?: Template;
+}
+
+interface Defaults {
+  run?: TemplateMap;
+}
+
+export interface JobDefinition {
+  name?: Template;
+  needs?: string | string[];
+  if?: Template;
+  'runs-on': unknown;
+  permissions?: PermissionsDefinition;
+  strategy?: unknown;
+  env?: TemplateMap;
+  defaults?: Defaults;
+  outputs?: TemplateMap;
+  'continue-on-error'?: Template;
+  'timeout-minutes'?: Template;
+  steps?: StepDefinition[];
+}
+
+export interface WorkflowDefinition {
+  name?: Template;
+  'run-name'?: Template;
+  concurrency?: unknown;
+  permissions?: PermissionsDefinition;
+  env?: TemplateMap;
+  defaults?: Defaults;
+  jobs: Record<string, JobDefinition>;
+}
+
+export interface DispatchInput {
+  type: 'string' | 'boolean' | 'number' | 'choice' | 'environment';
+  required: boolean;
+  default?: string;
+  options?: string[];
+}
+
+export type EventFilter = Partial<
+  Record<'types' | `${'branches' | 'tags' | 'paths'}${'' | '-ignore'}`, string[]>
+>;
+
+/** The `on` key, with each short form written out. */
+export interface Triggers {
+  /** Every event that the file names. */
+  events: string[];
+  workflow_dispatch?: { inputs: Record<string, DispatchInput> };
+  schedule: { cron: string; timezone?: string }[];
+  push?: EventFilter;
+  issues?: EventFilter;
+}
+
+/** A valid workflow file, as plain data. */
+export interface Workflow {
+  path: string;
+  /** The file's `name`, or else its path. */
+  name: string;
+  triggers: Triggers;
+  definition: WorkflowDefinition;
+}
+
+export function needsOf(job: JobDefinition | undefined): string[] {
+  return [job?.needs ?? []].flat();
+}

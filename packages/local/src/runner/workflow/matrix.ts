@@ -1,0 +1,59 @@
+import { isDeepStrictEqual } from 'node:util';
+import { QueueError, quote } from '@work-queue/ledger';
+
+const MAX_MATRIX_JOBS = 256;
+
+export type Combination = Record<string, unknown>;
+
+/** The jobs of an evaluated `strategy.matrix`, in GitHub's order. */
+export function expandMatrix(matrix: unknown): Combination[] {
+  if (!isMapping(matrix)) throw invalid(`must be a mapping, not ${quote(matrix)}`);
+  const { include = [], exclude = [], ...axes } = matrix;
+  const excluded = mappings('exclude', exclude);
+
+  const original: Combination[] = [];
+  for (const combination of Object.keys(axes).length > 0 ? product(Object.entries(axes)) : []) {
+    if (!excluded.some((pattern) => matches(combination, pattern))) original.push(combination);
+    if (original.length > MAX_MATRIX_JOBS) break;
+  }
+
+  const added: Combination[] = [];
+  for (const entry of mappings('include', include)) {
+    const onAxes = Object.fromEntries(Object.entries(entry).filter(([key]) => Object.hasOwn(axes, key)));
+    const extended = original.filter((combination) => matches(combination, onAxes));
+    for (const combination of extended) Object.assign(combination, entry);
+    if (extended.length === 0) added.push(entry);
+  }
+
+  const combinations = [...original, ...added];
+  if (combinations.length === 0) throw invalid('gives no job');
+  if (combinations.length > MAX_MATRIX_JOBS) throw invalid(`gives more than ${MAX_MATRIX_JOBS} jobs`);
+  return combinations;
+}
+
+function* product([axis, ...rest]: [string, unknown][], chosen: Combination = {}): Generator<Combination> {
+  if (!axis) return yield chosen;
+  const [name, values] = axis;
+  if (!Array.isArray(values) || values.length === 0)
+    throw invalid(`needs a list of values for ${quote(name)}`);
+  for (const value of values) yield* product(rest, { ...chosen, [name]: value });
+}
+
+function matches(value: unknown, pattern: unknown): boolean {
+  return isMapping(value) && isMapping(pattern)
+    ? Object.entries(pattern).every(([key, part]) => matches(value[key], part))
+    : isDeepStrictEqual(value, pattern);
+}
+
+function mappings(key: string, list: unknown): Combination[] {
+  if (Array.isArray(list) && list.every(isMapping)) return list;
+  throw invalid(`needs a list of mappings for ${quote(key)}`);
+}
+
+function isMapping(value: unknown): value is Combination {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+function invalid(problem: string): QueueError {
+  return new QueueError('workflow_invalid', `The matrix ${problem}.`);
+}
