@@ -1,7 +1,15 @@
 export { apiFetch } from './api/fetch.ts';
+export { cancelRun, completeRun, rerun, setStatus } from './actions/lifecycle.ts';
+export type * from './actions/records.ts';
+export { advanceClock } from './actions/schedules.ts';
+export { syncWorkflows } from './actions/workflows.ts';
+export * from './faults/replies.ts';
 export type { Ruleset } from './git/ref-rules.ts';
 export type { RefChange, Repository } from './git/repository.ts';
 export * from './server.ts';
+export { findCheckout, publishHead } from './session/checkout.ts';
+export { withCliOnPath } from './session/environment.ts';
+export { rehearse, type Rehearsal } from './session/rehearse.ts';
 export type { Counts, Exchange, Interceptor } from './traffic.ts';
 export * from './world/credentials.ts';
 export { addNeighbour } from './world/neighbours.ts';

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { createServer, type IncomingMessage, type RequestListener, type ServerResponse } from 'node:http';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
@@ -8,7 +8,11 @@ import type { HttpReply, HttpRequest } from './http.ts';
 export interface Listener {
   port: number;
   /** Sets what answers requests. */
-  serve(handler: RequestListener): void;
+  serve(
+    handler: (incoming: IncomingMessage, response: ServerResponse) => Promise<void>,
+    onFault: (error: unknown) => void,
+  ): void;
+  /** Drops every connection, and waits for the requests that are being carried out. */
   close(): Promise<void>;
 }
 
@@ -17,13 +21,24 @@ export async function listenOnLoopback(): Promise<Listener> {
   // An idle connection stays open, or a client could reuse it just as it closes and see a fault nobody asked for.
   const server = createServer({ keepAliveTimeout: 0 }).listen(0, '127.0.0.1');
   await once(server, 'listening');
+  const inFlight = new Set<Promise<void>>();
   return {
     port: (server.address() as AddressInfo).port,
-    serve: (handler) => void server.on('request', handler),
+    serve(handler, onFault) {
+      server.on('request', (incoming: IncomingMessage, response: ServerResponse) => {
+        const pending = handler(incoming, response)
+          .catch((error: unknown) => {
+            onFault(error);
+            response.destroy();
+          })
+          .finally(() => inFlight.delete(pending));
+        inFlight.add(pending);
+      });
+    },
     async close() {
       const closed = once(server.close(), 'close');
       server.closeAllConnections();
-      await closed;
+      await Promise.all([closed, ...inFlight]);
     },
   };
 }

@@ -19,6 +19,7 @@ export type Credential =
   | { kind: 'app'; login: string; permissions: Permissions; expiresAt: number }
   | { kind: 'job'; login: string; permissions: Permissions; runId: number; jobId: number };
 
+export const APP_SLUG = 'local-app';
 const APP_TOKEN_LIFE_MS = 3_600_000;
 const PUSHING_ROLES: readonly Role[] = ['admin', 'maintain', 'write'];
 
@@ -50,7 +51,7 @@ export function mintUserToken(world: World, role: Role, login = `local-${role}`)
 }
 
 /** An App's installation token, in the long form with dots. It lasts an hour. */
-export function mintAppToken(world: World, permissions: Permissions, slug = 'local-app'): string {
+export function mintAppToken(world: World, permissions: Permissions, slug = APP_SLUG): string {
   const login = `${slug}[bot]`;
   addAccount(world, { login, type: 'Bot', role: 'none' });
   const jwt = [24, 64, 43].map((digits) => world.random.hex(digits)).join('.');

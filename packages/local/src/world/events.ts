@@ -1,18 +1,46 @@
-import type { RefChange } from '../git/repository.ts';
+import { createRun } from '../actions/create-run.ts';
+import { pushPasses } from '../actions/filters.ts';
+import { listenersOf, syncWorkflows } from '../actions/workflows.ts';
+import { NO_COMMIT, type RefChange } from '../git/repository.ts';
 import type { Credential } from './credentials.ts';
-import type { World } from './world.ts';
+import { defaultRef, type World } from './world.ts';
 
 /**
  * Tells workflows about something that `credential` did. `payload` is the webhook's, without `repository`
- * and `sender`.
+ * and `sender`. What a job's token does starts no run.
  */
-export function emitEvent(
-  ...event: [world: World, credential: Credential, name: string, payload: Record<string, unknown>]
+export async function emitEvent(
+  world: World,
+  credential: Credential,
+  event: string,
+  payload: Record<string, unknown>,
 ): Promise<void> {
-  void event;
-  return Promise.resolve();
+  if (credential.kind === 'job') return;
+  const sha = await syncWorkflows(world);
+  if (!sha) return;
+  const cause = { event, payload, ref: defaultRef(world), sha, actor: credential.login };
+  for (const file of await listenersOf(world, sha, event)) {
+    const types: readonly unknown[] | undefined = file.triggers?.issues?.types;
+    if (event !== 'issues') world.onNotice?.(`${file.path} wasn't run: ${event} events aren't supported.`);
+    else if (types?.includes(payload.action) ?? true) createRun(world, file, cause);
+  }
 }
 
-export function emitPush(world: World, credential: Credential, change: RefChange): Promise<void> {
-  return emitEvent(world, credential, 'push', { ...change });
+/** Tells the workflows at a ref's new tip that it moved. */
+export async function emitPush(world: World, credential: Credential, change: RefChange): Promise<void> {
+  const { ref, before, after } = change;
+  if (ref === defaultRef(world)) await syncWorkflows(world);
+  if (credential.kind === 'job' || !after || !/^refs\/(heads|tags)\//.test(ref)) return;
+  const listeners = await listenersOf(world, after, 'push');
+  if (listeners.length === 0) return;
+
+  const sha = (ref.startsWith('refs/tags/') && (await world.repository.commitOf(ref))) || after;
+  const base = before ?? (await world.repository.commitOf(defaultRef(world))) ?? sha;
+  const difference = await world.repository.git(['diff-tree', '-r', '-z', '--name-only', base, sha]);
+  const changedPaths = difference.toString().split('\0').filter(Boolean);
+  const payload = { ref, before: before ?? NO_COMMIT, after, created: !before, deleted: false };
+  for (const file of listeners) {
+    if (!pushPasses(file.triggers?.push ?? {}, ref, changedPaths)) continue;
+    createRun(world, file, { event: 'push', payload, ref, sha, actor: credential.login });
+  }
 }

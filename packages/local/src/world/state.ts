@@ -1,4 +1,5 @@
 import type { Random } from '@work-queue/ledger';
+import type { Run, WorkflowRecord } from '../actions/records.ts';
 import type { Ruleset } from '../git/ref-rules.ts';
 import type { Account, Credential } from './credentials.ts';
 import type { Neighbour } from './neighbours.ts';
@@ -23,6 +24,11 @@ export interface WorldState {
   neighbours: Neighbour[];
   /** By repository ID. */
   trackers: Record<number, Tracker>;
+  workflows: WorkflowRecord[];
+  /** Oldest first. */
+  runs: Run[];
+  /** The user's commit that was last made the default branch. */
+  publishedHead?: string;
   createdAt: number;
   /** How far the server's clock has been moved on. */
   clockOffsetMs: number;
@@ -55,6 +61,8 @@ export function initialState(
     },
     neighbours: [],
     trackers: {},
+    workflows: [],
+    runs: [],
     createdAt: now,
     clockOffsetMs: 0,
     // IDs are past 32 bits, as GitHub's are, and can't be mistaken for an Issue's number.

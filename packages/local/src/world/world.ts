@@ -1,5 +1,7 @@
 import type { Clock, Random } from '@work-queue/ledger';
+import type { Run } from '../actions/records.ts';
 import type { Repository } from '../git/repository.ts';
+import type { Artifacts } from '../results/artifacts.ts';
 import type { WorldState } from './state.ts';
 
 /** The state and the ports that routes work on. Nothing here needs a socket. */
@@ -10,6 +12,13 @@ export interface World {
   readonly repository: Repository;
   /** Origins, with no trailing slash. */
   readonly urls: { server: string; api: string };
+  /** The repository's Actions variables. */
+  readonly vars?: Record<string, string>;
+  readonly artifacts?: Pick<Artifacts, 'list' | 'get' | 'downloadUrl' | 'delete' | 'deleteRun'>;
+  /** A run's status changed, or it was asked to stop. Routes only queue runs; whoever listens executes them. */
+  readonly onRunChange?: (run: Run) => void;
+  /** Something that GitHub would have done wasn't. */
+  readonly onNotice?: (message: string) => void;
 }
 
 /** The server's time, in Unix milliseconds. */
@@ -29,6 +38,10 @@ export function nextId({ state }: World): number {
 /** `owner/name`. */
 export function fullName({ state: { repository } }: World): string {
   return `${repository.owner}/${repository.name}`;
+}
+
+export function defaultRef({ state }: World): string {
+  return `refs/heads/${state.repository.defaultBranch}`;
 }
 
 export function isThisRepository(world: World, owner: string, name: string): boolean {

@@ -1,5 +1,6 @@
 import type { Route } from '../route.ts';
 import { accountRoutes } from './accounts.ts';
+import { artifactRoutes } from './artifacts.ts';
 import { commentRoutes } from './comments.ts';
 import { objectRoutes } from './git-objects.ts';
 import { treeRoutes } from './git-trees.ts';
@@ -8,7 +9,9 @@ import { labelRoutes } from './labels.ts';
 import { pullRoutes } from './pulls.ts';
 import { refRoutes } from './refs.ts';
 import { repositoryRoutes } from './repository.ts';
+import { runRoutes } from './runs.ts';
 import { subIssueRoutes } from './sub-issues.ts';
+import { workflowRoutes } from './workflows.ts';
 
 /** The first that matches answers. */
 export const routes: readonly Route[] = [
@@ -22,4 +25,7 @@ export const routes: readonly Route[] = [
   ...treeRoutes,
   ...repositoryRoutes,
   ...refRoutes,
+  ...workflowRoutes,
+  ...runRoutes,
+  ...artifactRoutes,
 ];

@@ -2,7 +2,7 @@ import { refusalOf } from '../../git/ref-rules.ts';
 import type { RefChange } from '../../git/repository.ts';
 import type { Credential } from '../../world/credentials.ts';
 import { emitPush } from '../../world/events.ts';
-import { apiUrl, type World } from '../../world/world.ts';
+import { apiUrl, defaultRef, type World } from '../../world/world.ts';
 import { ApiError, found, NO_CONTENT, ok, requiredString, route } from '../route.ts';
 import { nodeId, type Shape } from '../shapes.ts';
 
@@ -81,7 +81,7 @@ export const refRoutes = [
 
   route('DELETE /repos/{owner}/{repo}/git/refs/{ref*}', 'contents:write', async (world, request) => {
     const ref = `refs/${request.params.ref}`;
-    if (ref === `refs/heads/${world.state.repository.defaultBranch}`) {
+    if (ref === defaultRef(world)) {
       throw new ApiError(422, 'Cannot delete the default branch');
     }
     await changeRef(world, request.credential, { ref, before: await existingRef(world, ref) });

@@ -1,0 +1,150 @@
+import { resolve } from 'node:path';
+import { quote, suggestion } from '@work-queue/ledger';
+import type { Rehearsal } from '@work-queue/local';
+import { InvalidArgumentError, type Command } from 'commander';
+
+type FaultRates = NonNullable<Rehearsal['faults']>;
+type Pairs = Record<string, string>;
+
+interface Flags extends Pick<Rehearsal, 'name' | 'hold' | 'seed' | 'engine' | 'pullRequests' | 'verbose'> {
+  state?: string;
+  report?: string;
+  advance?: number;
+  latency?: number;
+  fault?: FaultRates;
+  secret?: Pairs;
+  var?: Pairs;
+  action?: Pairs;
+}
+
+const FAULTS: readonly (keyof FaultRates)[] = [
+  'git-read',
+  'git-ack',
+  'api-5xx',
+  'throttle',
+  'stale-list',
+  'kill-job',
+];
+const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+const MAX_ADVANCE_DAYS = 3650;
+const INTERRUPTIONS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+
+function refuse(message: string): never {
+  throw new InvalidArgumentError(message);
+}
+
+function duration(text: string): number {
+  if (!/^(\d+(\.\d+)?[smhd])+$/.test(text)) refuse('Give a duration such as 90s, 20m, 1h30m or 2d.');
+  const parts = [...text.matchAll(/([\d.]+)(\w)/g)];
+  const total = parts.reduce((sum, [, amount, unit = '']) => sum + Number(amount) * (UNIT_MS[unit] ?? 0), 0);
+  if (total > MAX_ADVANCE_DAYS * 86_400_000) refuse(`The most is ${MAX_ADVANCE_DAYS}d.`);
+  return Math.round(total);
+}
+
+function wholeNumber(most: number): (text: string) => number {
+  return (text) =>
+    /^\d+$/.test(text) && Number(text) <= most
+      ? Number(text)
+      : refuse(`Give a whole number from 0 to ${most}.`);
+}
+
+function split(text: string, form: string): [string, string] {
+  const [, name, value = ''] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
+  return name ? [name, value] : refuse(`The form is ${form}.`);
+}
+
+function fault(text: string, earlier: FaultRates = {}): FaultRates {
+  const [name, rate] = split(text, 'NAME=RATE, such as api-5xx=0.1');
+  if (!FAULTS.some((known) => known === name)) {
+    refuse(
+      `No fault is named ${quote(name)}.${suggestion(name, FAULTS)} The faults are ${FAULTS.join(', ')}.`,
+    );
+  }
+  if (!/^\d*\.?\d+$/.test(rate) || Number(rate) > 1) refuse('The rate is a number from 0 to 1, such as 0.1.');
+  return { ...earlier, [name]: Number(rate) };
+}
+
+/** GitHub keeps the names of secrets and variables in upper case. */
+function namedValue(text: string, earlier: Pairs = {}): Pairs {
+  const [name, value] = split(text, 'NAME=VALUE');
+  if (!/^(?!GITHUB_)[a-z_]\w*$/i.test(name)) {
+    refuse("A name has letters, digits and underscores, and doesn't start with a digit or GITHUB_.");
+  }
+  return { ...earlier, [name.toUpperCase()]: value };
+}
+
+function actionFolder(text: string, earlier: Pairs = {}): Pairs {
+  const [repository, folder] = split(text, 'OWNER/REPO=DIR');
+  return { ...earlier, [repository]: resolve(folder) };
+}
+
+function repositoryName(text: string): Rehearsal['name'] {
+  const [, owner, name] = /^([\w-]+)\/([\w.-]+)$/.exec(text) ?? [];
+  return owner && name ? { owner, name } : refuse('The form is OWNER/REPO.');
+}
+
+export function registerLocal(program: Command, installation: string): void {
+  program
+    .command('local')
+    .summary('rehearse against a GitHub on this machine')
+    .description(
+      "Serve this repository's HEAD on loopback, run COMMAND against it, and wait for the workflow runs that follow.",
+    )
+    .usage('[options] -- COMMAND...')
+    .argument(
+      '<command...>',
+      'runs with GH_REPO, GH_TOKEN, GITHUB_SERVER_URL, GITHUB_API_URL and work-queue set up',
+    )
+    .option('--state <dir>', 'keep the repository, runs and logs here for a later call')
+    .option('--hold', "leave runs queued, and don't wait")
+    .option(
+      '--advance <duration>',
+      'first move the clock on, such as 20m; schedules that fall due fire once',
+      duration,
+    )
+    .option('--fault <name=rate>', `inject a fault (repeatable): ${FAULTS.join(', ')}`, fault)
+    .option('--seed <n>', 'the seed of the faults', wholeNumber(Number.MAX_SAFE_INTEGER))
+    .option('--report <file>', 'write the counts of pushes, REST calls and runs as JSON')
+    .option('--engine <command>', 'run this in place of the model in compiled workflows')
+    .option('--secret <name=value>', 'set an Actions secret (repeatable)', namedValue)
+    .option('--var <name=value>', 'set an Actions variable (repeatable)', namedValue)
+    .option(
+      '--action <owner/repo=dir>',
+      'take the actions of that repository from a folder (repeatable)',
+      actionFolder,
+    )
+    .option('--name <owner/repo>', 'what to call a new repository (default: local/FOLDER)', repositoryName)
+    .option('--no-pull-requests', "don't let jobs' tokens open pull requests, as in a new GitHub repository")
+    .option('--latency <ms>', 'add this to every request', wholeNumber(60_000))
+    .option('--verbose', 'stream the logs of jobs')
+    .action((command: string[], flags: Flags) => runLocal(command, flags, installation));
+}
+
+async function runLocal(command: string[], flags: Flags, installation: string): Promise<void> {
+  const { rehearse } = await import('@work-queue/local');
+  const { state, report, advance, latency, fault, secret, var: vars, action, ...sameNames } = flags;
+  const interruption = new AbortController();
+  const interrupt = (signal: NodeJS.Signals): void => interruption.abort(signal);
+  for (const signal of INTERRUPTIONS) process.on(signal, interrupt);
+  try {
+    process.exitCode = await rehearse({
+      ...sameNames,
+      command,
+      installation,
+      cwd: process.cwd(),
+      env: process.env,
+      progress: process.stderr,
+      interruption: interruption.signal,
+      stateDirectory: state,
+      reportFile: report,
+      advanceMs: advance,
+      latencyMs: latency,
+      faults: fault,
+      secrets: secret,
+      vars,
+      actionRepositories: action,
+    });
+  } finally {
+    for (const signal of INTERRUPTIONS) process.off(signal, interrupt);
+  }
+}

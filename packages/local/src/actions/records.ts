@@ -1,0 +1,60 @@
+import type { JobResult } from '../runner/index.ts';
+
+export interface WorkflowRecord {
+  id: number;
+  path: string;
+  state: 'active' | 'deleted' | 'disabled_manually';
+  createdAt: number;
+  lastRunNumber: number;
+}
+
+export interface Job {
+  id: number;
+  /** The job's key in the workflow file. */
+  key: string;
+  name: string;
+  startedAt: number;
+  /** Absent until the job ends. */
+  result?: JobResult;
+  logFile?: string;
+}
+
+export interface Attempt {
+  number: number;
+  /** `pending` waits for its concurrency group, and `queued` for a runner. */
+  status: 'pending' | 'queued' | 'in_progress' | 'completed';
+  conclusion: string | null;
+  triggeringActor: string;
+  startedAt: number;
+  updatedAt: number;
+  jobs: Job[];
+  /** In a partial re-run, the keys of the jobs that were asked for. */
+  onlyJobs?: string[];
+  cancelRequested?: 'cancel' | 'force';
+  /** Why it couldn't start. */
+  error?: string;
+}
+
+/** What started a run. */
+export interface Cause {
+  event: string;
+  /** The webhook's, without `repository` and `sender`. */
+  payload: Record<string, unknown>;
+  ref: string;
+  sha: string;
+  actor: string;
+}
+
+export interface Run extends Cause {
+  id: number;
+  workflowId: number;
+  path: string;
+  number: number;
+  workflowName: string;
+  title: string;
+  hasRunName: boolean;
+  createdAt: number;
+  concurrency?: { group: string; cancelInProgress: boolean; maxPending: number };
+  earlierAttempts: Attempt[];
+  attempt: Attempt;
+}

@@ -1,0 +1,183 @@
+import { shortName } from '../../actions/filters.ts';
+import { cancelRun, rerun } from '../../actions/lifecycle.ts';
+import type { Attempt, Job, Run } from '../../actions/records.ts';
+import { now, type World } from '../../world/world.ts';
+import { paged } from '../paging.ts';
+import {
+  ApiError,
+  found,
+  NO_CONTENT,
+  ok,
+  route,
+  unsupported,
+  type ApiRequest,
+  type Reply,
+} from '../route.ts';
+import { jobShape, runShape } from '../run-shapes.ts';
+import { findWorkflow } from './workflows.ts';
+
+const MAX_FILTERED_RUNS = 1000;
+const MAX_RERUNS = 50;
+const DAY_MS = 86_400_000;
+const RERUN_WINDOW_MS = 30 * DAY_MS;
+
+const FILTERS: Record<string, (run: Run, value: string) => boolean> = {
+  actor: (run, login) => run.actor === login,
+  branch: (run, branch) => shortName(run.ref) === branch,
+  event: (run, event) => run.event === event,
+  head_sha: (run, sha) => run.sha === sha,
+  status: ({ attempt }, status) => attempt.status === status || attempt.conclusion === status,
+  created: (run, range) => isInRange(run.createdAt, range),
+};
+
+/** GitHub's search syntax for times: `T`, `>T`, `>=T`, `<T`, `<=T` or `T..T`, where a bare date is its whole day. */
+function isInRange(time: number, range: string): boolean {
+  const [, operator = '', first = '', last = first] = /^([<>]=?)?(.*?)(?:\.\.(.*))?$/s.exec(range) ?? [];
+  const start = first === '*' ? -Infinity : Date.parse(first);
+  const end = last === '*' ? Infinity : Date.parse(last) + (last.includes('T') ? 1000 : DAY_MS);
+  if (operator === '>') return time >= end;
+  if (operator === '<') return time < start;
+  return (operator === '<=' || time >= start) && (operator === '>=' || time < end);
+}
+
+function listRuns(world: World, request: ApiRequest, runs: readonly Run[]): Reply {
+  if (request.query.has('check_suite_id')) throw unsupported('listing runs by check_suite_id');
+  const filters = [...request.query].filter(([name]) => Object.hasOwn(FILTERS, name));
+  const matching = runs
+    .filter((run) => filters.every(([name, value]) => FILTERS[name]?.(run, value)))
+    .reverse();
+  return paged(
+    world,
+    request,
+    filters.length > 0 ? matching.slice(0, MAX_FILTERED_RUNS) : matching,
+    (page) => ({
+      total_count: matching.length,
+      workflow_runs: page.map((run) => runShape(world, run)),
+    }),
+  );
+}
+
+export function findRun({ state }: World, id: string): Run {
+  return found(state.runs.find((run) => String(run.id) === id));
+}
+
+function attemptsOf(run: Run): Attempt[] {
+  return [...run.earlierAttempts, run.attempt];
+}
+
+function findAttempt(run: Run, number: string): Attempt {
+  return found(attemptsOf(run)[Number(number) - 1]);
+}
+
+function jobsOf(run: Run, attempts = attemptsOf(run)): [Run, Attempt, Job][] {
+  return attempts.flatMap((attempt) => attempt.jobs.map((job): [Run, Attempt, Job] => [run, attempt, job]));
+}
+
+function findJob({ state }: World, id: string): [Run, Attempt, Job] {
+  return found(state.runs.flatMap((run) => jobsOf(run)).find(([, , job]) => String(job.id) === id));
+}
+
+function listJobs(world: World, request: ApiRequest, run: Run, attempts: Attempt[]): Reply {
+  const jobs = jobsOf(run, attempts);
+  return paged(world, request, jobs, (page) => ({
+    total_count: jobs.length,
+    jobs: page.map((entry) => jobShape(world, ...entry)),
+  }));
+}
+
+function cancel(world: World, run: Run, how: Attempt['cancelRequested']): Reply {
+  if (run.attempt.status === 'completed')
+    throw new ApiError(409, 'Cannot cancel a workflow run that is completed.');
+  cancelRun(world, run, how);
+  return { status: 202, body: {} };
+}
+
+function runAgain(world: World, { credential }: ApiRequest, run: Run, onlyJobs?: string[]): Reply {
+  const { status, conclusion, number } = run.attempt;
+  if (status !== 'completed') throw new ApiError(403, 'This workflow is already running');
+  if (now(world) - run.createdAt > RERUN_WINDOW_MS) {
+    throw new ApiError(403, 'Unable to retry this workflow run because it was created over a month ago');
+  }
+  if (conclusion === 'startup_failure' || number > MAX_RERUNS || onlyJobs?.length === 0) {
+    throw new ApiError(403, 'This workflow run cannot be retried');
+  }
+  rerun(world, run, credential.login, onlyJobs);
+  return { status: 201, body: {} };
+}
+
+const ACTIONS = '/repos/{owner}/{repo}/actions';
+const RUN = `${ACTIONS}/runs/{run_id}` as const;
+
+export const runRoutes = [
+  route(`GET ${ACTIONS}/runs`, 'actions:read', (world, request) =>
+    listRuns(world, request, world.state.runs),
+  ),
+
+  route(`GET ${ACTIONS}/workflows/{workflow_id}/runs`, 'actions:read', (world, request) => {
+    const { id } = findWorkflow(world, request.params.workflow_id);
+    const runs = world.state.runs.filter(({ workflowId }) => workflowId === id);
+    return listRuns(world, request, runs);
+  }),
+
+  route(`GET ${RUN}`, 'actions:read', (world, { params }) =>
+    ok(runShape(world, findRun(world, params.run_id))),
+  ),
+
+  route(`DELETE ${RUN}`, 'actions:write', (world, { params }) => {
+    const run = findRun(world, params.run_id);
+    if (run.attempt.status !== 'completed') throw new ApiError(403, 'Could not delete the workflow run');
+    world.state.runs.splice(world.state.runs.indexOf(run), 1);
+    world.artifacts?.deleteRun(run.id);
+    return NO_CONTENT;
+  }),
+
+  route(`GET ${RUN}/attempts/{attempt_number}`, 'actions:read', (world, { params }) => {
+    const run = findRun(world, params.run_id);
+    return ok(runShape(world, run, findAttempt(run, params.attempt_number)));
+  }),
+
+  route(`GET ${RUN}/attempts/{attempt_number}/jobs`, 'actions:read', (world, request) => {
+    const run = findRun(world, request.params.run_id);
+    return listJobs(world, request, run, [findAttempt(run, request.params.attempt_number)]);
+  }),
+
+  route(`GET ${RUN}/jobs`, 'actions:read', (world, request) => {
+    const run = findRun(world, request.params.run_id);
+    return listJobs(
+      world,
+      request,
+      run,
+      request.query.get('filter') === 'all' ? attemptsOf(run) : [run.attempt],
+    );
+  }),
+
+  route(`GET ${ACTIONS}/jobs/{job_id}`, 'actions:read', (world, { params }) =>
+    ok(jobShape(world, ...findJob(world, params.job_id))),
+  ),
+
+  route(`POST ${RUN}/cancel`, 'actions:write', (world, { params }) =>
+    cancel(world, findRun(world, params.run_id), 'cancel'),
+  ),
+
+  route(`POST ${RUN}/force-cancel`, 'actions:write', (world, { params }) =>
+    cancel(world, findRun(world, params.run_id), 'force'),
+  ),
+
+  route(`POST ${RUN}/rerun`, 'actions:write', (world, request) =>
+    runAgain(world, request, findRun(world, request.params.run_id)),
+  ),
+
+  route(`POST ${RUN}/rerun-failed-jobs`, 'actions:write', (world, request) => {
+    const run = findRun(world, request.params.run_id);
+    const failed = run.attempt.jobs.filter(
+      ({ result }) => !['success', 'skipped'].includes(result?.conclusion ?? ''),
+    );
+    return runAgain(world, request, run, [...new Set(failed.map(({ key }) => key))]);
+  }),
+
+  route(`POST ${ACTIONS}/jobs/{job_id}/rerun`, 'actions:write', (world, request) => {
+    const [run, attempt, job] = findJob(world, request.params.job_id);
+    if (attempt !== run.attempt) throw new ApiError(403, 'Only jobs from the current attempt can be re-run');
+    return runAgain(world, request, run, [job.key]);
+  }),
+];

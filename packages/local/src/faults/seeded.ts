@@ -1,0 +1,104 @@
+import { hashText } from '@work-queue/ledger';
+import type { Exchange, Interceptor } from '../traffic.ts';
+import { now, type World } from '../world/world.ts';
+import { discard, errorReply, isListing, withoutItems, type ErrorAnswer } from './replies.ts';
+
+export type FaultName = 'git-read' | 'git-ack' | 'api-5xx' | 'throttle' | 'stale-list' | 'kill-job';
+/** Each from 0 to 1. */
+export type FaultRates = Partial<Record<FaultName, number>>;
+
+const SECONDARY_LIMIT =
+  'You have exceeded a secondary rate limit. Please wait a few minutes before you try again.';
+const PLAIN_LISTING_LAG_MS = 60_000;
+const FILTERED_RUNS_LAG_MS = 86_400_000;
+/** A doomed job dies at one of its first requests. A worker's jobs make about this many. */
+const MAX_REQUESTS_BEFORE_KILL = 12;
+
+/**
+ * Injects each fault at its rate. Each has its own stream of numbers, so one seed gives the nth chance of a
+ * fault the same outcome, whatever else goes on.
+ */
+export class SeededFaults {
+  readonly injected: Partial<Record<FaultName, number>> = {};
+  private readonly draws = new Map<string, number>();
+  private readonly requestsLeft = new Map<number, number>();
+
+  constructor(
+    private readonly world: World,
+    private readonly options: { rates: FaultRates; seed: number; killJob: (jobId: number) => void },
+  ) {}
+
+  private draw(stream: string): number {
+    const index = (this.draws.get(stream) ?? 0) + 1;
+    this.draws.set(stream, index);
+    return Number.parseInt(hashText(`${this.options.seed} ${stream} ${index}`, 12), 16) / 16 ** 12;
+  }
+
+  private isDue(name: FaultName): boolean {
+    return this.draw(name) < (this.options.rates[name] ?? 0);
+  }
+
+  private record(name: FaultName): void {
+    this.injected[name] = (this.injected[name] ?? 0) + 1;
+  }
+
+  private strikes(name: FaultName): boolean {
+    const due = this.isDue(name);
+    if (due) this.record(name);
+    return due;
+  }
+
+  readonly intercept: Interceptor = async (call, apply) => {
+    const { exchange } = call;
+    if (!exchange.credential) return apply();
+    const isApi = exchange.service === 'rest' || exchange.service === 'graphql';
+    const reply = await (isApi ? this.disturbApi : this.disturbGit)(call, apply);
+    return this.killsCaller(exchange) ? discard(reply) : reply;
+  };
+
+  private readonly disturbGit: Interceptor = async ({ exchange, request }, apply) => {
+    // A fetch is several requests. Only its first is a chance, so that the rate is per fetch.
+    if (exchange.service === 'fetch' && exchange.method === 'GET' && this.strikes('git-read')) {
+      return errorReply(this.world, request, { status: 503 });
+    }
+    const reply = await apply();
+    if (exchange.pushed.length === 0 || !this.strikes('git-ack')) return reply;
+    return this.draw('git-ack form') < 0.5 ? undefined : errorReply(this.world, request, { status: 502 });
+  };
+
+  private readonly disturbApi: Interceptor = async ({ exchange, request }, apply) => {
+    if (this.strikes('throttle')) return errorReply(this.world, request, this.throttle());
+    if (this.strikes('api-5xx')) {
+      if (this.draw('api-5xx write') < 0.5) discard(await apply());
+      return errorReply(this.world, request, { status: this.draw('api-5xx status') < 0.5 ? 500 : 503 });
+    }
+    if (!isListing(exchange) || !this.strikes('stale-list')) return apply();
+    const isFiltered = /\/runs\?(.*&)?(actor|branch|created|event|head_sha|status)=/.test(exchange.path);
+    const horizon = now(this.world) - (isFiltered ? FILTERED_RUNS_LAG_MS : PLAIN_LISTING_LAG_MS);
+    return withoutItems(await apply(), (item) => Date.parse(item.created_at as string) > horizon);
+  };
+
+  private throttle(): ErrorAnswer {
+    const status = this.draw('throttle status') < 0.5 ? 403 : 429;
+    const form = this.draw('throttle form');
+    // With no header to go by, a client has to wait a minute, so this form is kept rare.
+    if (form < 0.05) return { status: 403, message: SECONDARY_LIMIT };
+    if (form < 0.55) return { status, message: SECONDARY_LIMIT, headers: { 'retry-after': '1' } };
+    const reset = String(Math.ceil(now(this.world) / 1000) + 1);
+    const headers = { 'x-ratelimit-remaining': '0', 'x-ratelimit-reset': reset };
+    return { status, message: 'API rate limit exceeded.', headers };
+  }
+
+  /** Kills a doomed job after the server has acted on its request, and before it hears back. */
+  private killsCaller({ credential }: Exchange): boolean {
+    if (credential?.kind !== 'job') return false;
+    const left =
+      this.requestsLeft.get(credential.jobId) ??
+      (this.isDue('kill-job') ? Math.floor(this.draw('kill-job when') * MAX_REQUESTS_BEFORE_KILL) : Infinity);
+    this.requestsLeft.set(credential.jobId, left - 1);
+    if (left !== 0) return false;
+    this.record('kill-job');
+    this.options.killJob(credential.jobId);
+    return true;
+  }
+}

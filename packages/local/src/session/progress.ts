@@ -1,0 +1,93 @@
+import { readFileSync } from 'node:fs';
+import { basename } from 'node:path';
+import { count, printable } from '@work-queue/ledger';
+import type { Job, Run } from '../actions/records.ts';
+import type { RunEvent } from '../runner/index.ts';
+import type { Counts } from '../traffic.ts';
+import { trackerOf } from '../world/tracker.ts';
+import type { World } from '../world/world.ts';
+
+const TAIL_LINES = 20;
+const MAX_LISTED_CREATIONS = 20;
+
+/** What a person watching is told. Text from jobs can't drive the terminal, or an outer workflow's runner. */
+export class Progress {
+  private readonly notices = new Set<string>();
+
+  constructor(private readonly output: { write(text: string): unknown }) {}
+
+  say(text: string): void {
+    const lines = text
+      .split(/\r?\n/)
+      .map((line) => printable(line.replaceAll('\t', '  ')).replaceAll('##[', '['));
+    this.output.write(lines.map((line) => `local: ${line}\n`).join(''));
+  }
+
+  /** Said once, however often it happens. */
+  notice(text: string): void {
+    if (!this.notices.has(text)) this.say(text);
+    this.notices.add(text);
+  }
+
+  runChanged(run: Run): void {
+    const { status, conclusion, startedAt, updatedAt, cancelRequested, error, jobs } = run.attempt;
+    if (status === 'in_progress' && !cancelRequested) this.say(`${label(run)} started`);
+    if (status !== 'completed') return;
+    this.say(`${label(run)} ended: ${conclusion ?? ''} (${((updatedAt - startedAt) / 1000).toFixed(1)} s)`);
+    if (error) this.say(indent(error));
+    for (const job of jobs) if (job.result?.conclusion === 'failure') this.say(indent(failureOf(job)));
+  }
+
+  jobEvent(run: Run, event: RunEvent): void {
+    if (event.type === 'log') this.say(`${label(run)} ${event.name} | ${event.line}`);
+  }
+
+  /** The counts, and the Issues, pull requests and comments whose IDs come after `lastIdBefore`. */
+  summarise(world: World, runs: readonly Run[], counts: Counts, lastIdBefore: number): void {
+    const outcomes = runs.map(({ attempt }) => attempt.conclusion ?? attempt.status);
+    const tally = [...new Set(outcomes)].map(
+      (each) => `${outcomes.filter((other) => other === each).length} ${each}`,
+    );
+    this.say(
+      `${count(runs.length, 'run')}${runs.length > 0 ? ` (${tally.join(', ')})` : ''}, ` +
+        `${count(counts.pushes, 'push', 'pushes')} (${counts.rejected_pushes} more rejected), ` +
+        count(counts.api_requests, 'REST call'),
+    );
+    const created = trackerOf(world).issues.flatMap(({ id, number, title, pull, comments }) => [
+      ...(id > lastIdBefore ? [`${pull ? 'pull request' : 'Issue'} #${number}: ${excerpt(title)}`] : []),
+      ...comments
+        .filter((each) => each.id > lastIdBefore)
+        .map(({ body }) => `comment on #${number}: ${excerpt(body)}`),
+    ]);
+    for (const line of created.slice(0, MAX_LISTED_CREATIONS)) this.say(`created ${line}`);
+    if (created.length > MAX_LISTED_CREATIONS) this.say(`and ${created.length - MAX_LISTED_CREATIONS} more`);
+  }
+}
+
+function label({ id, path, attempt }: Run): string {
+  return `run ${id} (${basename(path)}${attempt.number > 1 ? `, attempt ${attempt.number}` : ''})`;
+}
+
+function indent(text: string): string {
+  return text.replace(/^/gm, '  ');
+}
+
+function excerpt(text: string): string {
+  const line = text
+    .replace(/<!--.*?-->/gs, '')
+    .trim()
+    .replace(/\s+/g, ' ');
+  return line.length > 80 ? `${line.slice(0, 80)}…` : line;
+}
+
+/** The end of what the first failing step printed. Later steps may still have run. */
+function failureOf({ name, result, logFile }: Job): string {
+  const step = result?.steps.find(({ conclusion }) => conclusion === 'failure');
+  const heading = `job ${name} failed${step ? ` in the step "${step.name}"` : ''}:`;
+  const log = logFile
+    ? readFileSync(logFile, 'utf8')
+    : (result?.annotations ?? []).map(({ message }) => message).join('\n');
+  const outputs = log.split(/^##\[group\]Run [^]*?^##\[endgroup\]$/m);
+  const failing = outputs.find((output) => output.includes('##[error]')) ?? log;
+  return `${heading}\n${indent(failing.trim().split('\n').slice(-TAIL_LINES).join('\n'))}`;
+}

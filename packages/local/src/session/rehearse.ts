@@ -1,0 +1,148 @@
+import { randomInt } from 'node:crypto';
+import { once } from 'node:events';
+import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { basename, dirname, join, resolve } from 'node:path';
+import { QueueError } from '@work-queue/ledger';
+import type { Run } from '../actions/records.ts';
+import { advanceClock } from '../actions/schedules.ts';
+import { SeededFaults, type FaultRates } from '../faults/seeded.ts';
+import { startLocalGitHub, type LocalGitHub } from '../server.ts';
+import { describeCheckout, findCheckout, publishHead, type Checkout } from './checkout.ts';
+import { runCommand, statusOfSignal } from './command.ts';
+import { withCliOnPath } from './environment.ts';
+import { Progress } from './progress.ts';
+
+export interface Rehearsal {
+  command: readonly string[];
+  cwd: string;
+  env: NodeJS.ProcessEnv;
+  /** The folder with the `bin/` that goes on the command's `PATH`. */
+  installation: string;
+  progress: { write(text: string): unknown };
+  /** Its reason is the name of the signal. */
+  interruption: AbortSignal;
+  stateDirectory?: string;
+  reportFile?: string;
+  name?: { owner: string; name: string };
+  hold?: boolean;
+  advanceMs?: number;
+  faults?: FaultRates;
+  seed?: number;
+  engine?: string;
+  secrets?: Record<string, string>;
+  vars?: Record<string, string>;
+  actionRepositories?: Record<string, string>;
+  /** "Allow GitHub Actions to create and approve pull requests". */
+  pullRequests?: boolean;
+  latencyMs?: number;
+  verbose?: boolean;
+}
+
+/** Serves the checkout's `HEAD`, runs the command against it, waits for the runs, and returns an exit status. */
+export async function rehearse(rehearsal: Rehearsal): Promise<number> {
+  const { cwd, env, stateDirectory } = rehearsal;
+  const checkout = await findCheckout(cwd, env);
+  const directory = stateDirectory
+    ? resolve(cwd, stateDirectory)
+    : await mkdtemp(join(tmpdir(), 'work-queue-local-'));
+  try {
+    return await serveAndRun(rehearsal, checkout, directory);
+  } finally {
+    if (!stateDirectory) await rm(directory, { recursive: true, force: true, maxRetries: 3 });
+  }
+}
+
+async function serveAndRun(rehearsal: Rehearsal, checkout: Checkout, directory: string): Promise<number> {
+  const { cwd, env, interruption, engine, secrets, vars, actionRepositories, latencyMs } = rehearsal;
+  const progress = new Progress(rehearsal.progress);
+  const { hasUncommittedSetup, ...names } = await describeCheckout(checkout, env);
+  if (hasUncommittedSetup) progress.say('.github has changes that are not committed. Only HEAD is served.');
+  const runs = new Set<Run>();
+  const server = await startLocalGitHub({
+    ...{ directory, env, secrets, vars, actionRepositories, latencyMs },
+    settings: { ...names, ...rehearsal.name },
+    jobEnv: engine === undefined ? {} : { WORK_QUEUE_ENGINE: engine },
+    hold: true,
+    onRunChange(run) {
+      runs.add(run);
+      progress.runChanged(run);
+    },
+    onJobEvent: rehearsal.verbose ? (run, event) => progress.jobEvent(run, event) : undefined,
+    onNotice: (message) => progress.notice(message),
+  });
+  const { world, executor, traffic } = server;
+  const lastIdBefore = world.state.lastId;
+  const faults = injectFaults(server, rehearsal, progress);
+  let status = 0;
+  try {
+    world.state.repository.actionsCanOpenPullRequests = rehearsal.pullRequests ?? true;
+    // A report that can't be written is better known before the work than after it.
+    await writeReport(rehearsal, server, []);
+    await publishHead(world, checkout);
+    if (rehearsal.advanceMs) await advanceClock(world, rehearsal.advanceMs);
+    if (!rehearsal.hold) executor.release();
+    const commandEnv = withCliOnPath(
+      server.clientEnvironment(),
+      join(directory, 'bin'),
+      rehearsal.installation,
+    );
+    if (!interruption.aborted)
+      status = await runCommand(rehearsal.command, { cwd, env: commandEnv }, interruption);
+    if (!interruption.aborted) await Promise.race([executor.idle(), once(interruption, 'abort')]);
+  } finally {
+    await server.close();
+  }
+
+  const ordered = [...runs].sort((a, b) => a.id - b.id);
+  await writeReport(rehearsal, server, ordered);
+  progress.summarise(world, ordered, traffic.counts(), lastIdBefore);
+  const injected = Object.entries(faults?.injected ?? {}).map(([name, times]) => `${times} ${name}`);
+  if (faults) progress.say(`faults injected: ${injected.join(', ') || 'none'}`);
+  if (rehearsal.stateDirectory && ordered.some(({ attempt }) => attempt.jobs.length > 0)) {
+    progress.say(`logs and summaries are in ${join(rehearsal.stateDirectory, 'runs')}`);
+  }
+  return interruption.aborted ? statusOfSignal(interruption.reason as NodeJS.Signals) : status;
+}
+
+function injectFaults(
+  server: LocalGitHub,
+  rehearsal: Rehearsal,
+  progress: Progress,
+): SeededFaults | undefined {
+  const { faults: rates = {}, seed = randomInt(1e6) } = rehearsal;
+  if (Object.keys(rates).length === 0) return undefined;
+  progress.say(`injecting faults with --seed ${seed}`);
+  const faults = new SeededFaults(server.world, {
+    rates,
+    seed,
+    killJob: (id) => server.executor.killJob(id),
+  });
+  server.traffic.interceptors.push(faults.intercept);
+  return faults;
+}
+
+async function writeReport(
+  { cwd, reportFile }: Rehearsal,
+  server: LocalGitHub,
+  runs: readonly Run[],
+): Promise<void> {
+  if (reportFile === undefined) return;
+  const report = {
+    ...server.traffic.counts(),
+    runs: runs.map(({ id, path, attempt }) => ({
+      id,
+      workflow: basename(path),
+      conclusion: attempt.conclusion,
+      jobs: attempt.jobs.filter(({ result }) => result?.logFile && result.attempt === attempt.number).length,
+    })),
+  };
+  const file = resolve(cwd, reportFile);
+  try {
+    await mkdir(dirname(file), { recursive: true });
+    await writeFile(file, `${JSON.stringify(report, null, 2)}\n`);
+  } catch (error) {
+    const cause = (error as Error).message;
+    throw new QueueError('report_unwritable', `--report can't be written (${cause}). Name another file.`);
+  }
+}
