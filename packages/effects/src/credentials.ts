@@ -1,30 +1,31 @@
 /**
  * Credentials that their own prefix or frame gives away, so that a hash or an ID is never taken for one.
- * A pattern starts only at the start of a word, which keeps a scan linear in the length of the text.
+ * A pattern starts only at the start of a word, which keeps a scan linear. Counted repeats have an upper bound,
+ * or a word of some megabytes would overflow the stack.
  */
 const PATTERNS: Record<string, RegExp> = {
   // Newer installation tokens are long and have dots in them.
   'GitHub token':
-    /gh[pousr]_(?:\d{1,20}_[\w-]{16,}(?:\.[\w-]+){0,2}|[A-Za-z0-9]{36,})|github_pat_[A-Za-z0-9]{22}_\w{36,}/,
-  'GitLab token': /gl(?:pat|dt|rt|ptt|oas)-[\w-]{20,}(?:\.\w+){0,2}/,
+    /gh[pousr]_(?:\d{1,20}_[\w-]{16,4096}(?:\.[\w-]+){0,2}|[A-Za-z0-9]{36,4096})|github_pat_[A-Za-z0-9]{22}_\w{36,4096}/,
+  'GitLab token': /gl(?:pat|dt|rt|ptt|oas)-[\w-]{20,4096}(?:\.\w+){0,2}/,
   'npm token': /npm_[A-Za-z0-9]{36}(?![A-Za-z0-9])/,
-  'PyPI token': /pypi-AgE[\w-]{50,}/,
-  'Docker Hub token': /dckr_(?:pat|oat)_[\w-]{27,}/,
+  'PyPI token': /pypi-AgE[\w-]{50,4096}/,
+  'Docker Hub token': /dckr_(?:pat|oat)_[\w-]{27,4096}/,
   'AWS access key': /(?:AKIA|ASIA)(?![A-Z0-9]{9}EXAMPLE)[A-Z0-9]{16}(?![A-Za-z0-9])/,
   'AWS secret key':
     /(?:aws_secret_access_key|AWS_SECRET_ACCESS_KEY)["' :=]{1,8}(?![\w/+]{30}EXAMPLEKEY)[A-Za-z0-9/+]{40}/,
   'Azure storage key': /AccountKey=[A-Za-z0-9+/]{86}==/,
   'Google API key': /AIza[\w-]{35}(?![\w-])/,
-  'Google OAuth credential': /ya29\.[\w-]{50,}|GOCSPX-[\w-]{28}/,
-  'Anthropic API key': /sk-ant-[a-z]{3,5}\d\d-[\w-]{32,}/,
-  'OpenAI API key': /sk-(?:proj|svcacct|admin)-[\w-]{64,}|sk-[A-Za-z0-9]{20}T3BlbkFJ[A-Za-z0-9]{20}/,
+  'Google OAuth credential': /ya29\.[\w-]{50,4096}|GOCSPX-[\w-]{28}/,
+  'Anthropic API key': /sk-ant-[a-z]{3,5}\d\d-[\w-]{32,4096}/,
+  'OpenAI API key': /sk-(?:proj|svcacct|admin)-[\w-]{64,4096}|sk-[A-Za-z0-9]{20}T3BlbkFJ[A-Za-z0-9]{20}/,
   'Hugging Face token': /hf_[A-Za-z]{34}(?![A-Za-z0-9])/,
-  'Slack token': /xox[abeoprs]-\d{1,16}-[A-Za-z0-9-]{16,}|xapp-\d-[A-Za-z0-9-]{32,}/,
+  'Slack token': /xox[abeoprs]-\d{1,16}-[A-Za-z0-9-]{16,4096}|xapp-\d-[A-Za-z0-9-]{32,4096}/,
   'Slack webhook': /hooks\.slack\.com\/services\/T[A-Z0-9]{8,12}\/B[A-Z0-9]{8,12}\/(?!X{24})[A-Za-z0-9]{24}/,
-  'Stripe key': /[sr]k_live_[A-Za-z0-9]{24,}/,
+  'Stripe key': /[sr]k_live_[A-Za-z0-9]{24,4096}/,
   'SendGrid key': /SG\.[\w-]{22}\.[\w-]{43}/,
   'Shopify token': /shp(?:at|ca|pa|ss)_[0-9a-f]{32}/,
-  'Vault token': /hv[sb]\.[\w-]{90,}/,
+  'Vault token': /hv[sb]\.[\w-]{90,4096}/,
   // The header alone, as in a parser's source or in a manual, is no key.
   'private key':
     /-----BEGIN [A-Z0-9 ]{0,32}PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[rn]){0,64}(?:[A-Za-z-]{1,32}: [^\n\\]{1,128}(?:\s|\\[rn]){1,64}){0,4}[A-Za-z0-9+/]{16}[A-Za-z0-9+/=\s\\]*(?:-----END [A-Z0-9 ]{1,64}-----)?/,

@@ -30,6 +30,13 @@ describe('credentials', () => {
     expect(createRedactor([]).text(`a=${credential};`)).toBe('a=[REDACTED];');
   });
 
+  test.each(['ghp_', `ghs_1_${filler(16)}.`, `${pem('BEGIN')}\n`])(
+    'copes with a word of 10 MB after %j',
+    (start) => {
+      expect(findCredential(start + 'a'.repeat(1e7))).toBeDefined();
+    },
+  );
+
   test('raises no alarm for hashes, IDs and talk of credentials', () => {
     const talk = [
       'ghp_...',

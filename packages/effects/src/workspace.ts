@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { QueueError, count, printable, quote } from '@work-queue/ledger';
 import type { ChangedFile } from '@work-queue/schemas';
+import createDebug from 'debug';
 import { simpleGit } from 'simple-git';
 
 const INHERITED = /^(PATH|HOME|XDG_CONFIG_HOME|SYSTEMROOT|TE?MP(DIR)?|LD_LIBRARY_PATH|DEVELOPER_DIR)$/i;
@@ -23,6 +24,8 @@ export interface ChangeLimits {
 type Git = (...args: string[]) => Promise<Buffer>;
 
 function gitIn(folder: string, variables: Record<string, string> = {}): Git {
+  // Under DEBUG=* the library would print each file, secrets included.
+  if (createDebug.enabled('simple-git')) createDebug.enable(`${createDebug.disable()},-simple-git*`);
   const inherited = Object.entries(process.env).filter(([name]) => INHERITED.test(name));
   const environment = { ...Object.fromEntries(inherited), ...variables };
   return async (...args) => {
