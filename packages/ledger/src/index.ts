@@ -28,3 +28,4 @@ export * from './state/queue-state.ts';
 export * from './state/tally.ts';
 export * from './text.ts';
 export * from './views/assignment.ts';
+export * from './views/index.ts';

@@ -1,0 +1,170 @@
+import type { Work } from '@work-queue/schemas';
+import { LISTING_LAG_MS } from '../limits.ts';
+import { type Hold, statusOf, type WorkState } from '../scheduler/eligibility.ts';
+import { fairOrder } from '../scheduler/fair-order.ts';
+import { planGrants } from '../scheduler/plan.ts';
+import { deploymentOf, evidenceKey, type QueueState, reservationOf } from '../state/queue-state.ts';
+import { count, quote } from '../text.ts';
+import { blockerOf, rootBlocker } from './blockers.ts';
+import { limitVerdict, pausedVerdict } from './pool-limits.ts';
+import * as remedies from './remedies.ts';
+import { latestClaim, summarizeWork, timeOfView, workName, type WorkSummary } from './summaries.ts';
+import { type Verdict, verdict } from './verdict.ts';
+
+export interface WorkExplanation extends Verdict {
+  state: WorkState;
+  reason: string | null;
+  /** Its place among the pool's available Work, from 1, were there no limits. */
+  position: number | null;
+  /** The Work that it waits for. */
+  blocked_by: WorkSummary | null;
+  /** The end of that chain, which is what the remedies act on. */
+  root_cause: WorkSummary | null;
+}
+
+/** Why `work` is in its state, and the ways out. For archived Work, `state` comes from `stateAround`. */
+export function explainWork(state: QueueState, work: Work, time: number): WorkExplanation {
+  const now = timeOfView(state, time);
+  const status = statusOf(state, work, now);
+  const blocker = blockerOf(state, work, now);
+  const root = rootBlocker(state, work, now);
+  return {
+    state: status.state,
+    reason: status.reason ?? null,
+    ...(blocker ? behindVerdict(state, work, { blocker, root }, now) : ownVerdict(state, work, now)),
+    position: status.state === 'available' ? positionOf(state, work, now) : null,
+    blocked_by: blocker ? summarizeWork(state, blocker, now) : null,
+    root_cause: blocker ? summarizeWork(state, root, now) : null,
+  };
+}
+
+function behindVerdict(
+  state: QueueState,
+  work: Work,
+  { blocker, root }: { blocker: Work; root: Work },
+  now: number,
+): Verdict {
+  const cause = ownVerdict(state, root, now);
+  const waits =
+    statusOf(state, work, now).reason === 'key_busy'
+      ? `Its concurrency key ${quote(work.task.concurrency_key)} is held by ${workName(blocker)}`
+      : `It waits for ${workName(blocker)}`;
+  const chain = blocker === root ? '' : `, which in the end waits for ${workName(root)}`;
+  const message = `${waits}${chain}. As for that Work: ${cause.message}`;
+  return verdict(message, [...cause.remedies, remedies.cancelWork(work)], cause.until ?? undefined);
+}
+
+/** For Work that waits for no other Work. */
+function ownVerdict(state: QueueState, work: Work, now: number): Verdict {
+  const { state: shown, reason, hold } = statusOf(state, work, now);
+  if (hold) return holdVerdict(state, work, hold);
+  if (shown === 'available') return availableVerdict(state, work, now);
+  if (shown === 'done') return verdict('It has a Result.', []);
+  if (shown === 'cancelled') {
+    return verdict(`It was cancelled (${reason}), which is final. To run it, submit it under a new key.`, []);
+  }
+
+  const claim = latestClaim(state, work);
+  const detail = claim?.detail === undefined ? '' : ` ${claim.detail}`;
+  if (shown === 'failed' || !claim) {
+    const when = claim?.delivery === 'failed' ? 'in delivery' : `after ${count(work.failures, 'attempt')}`;
+    return verdict(`It failed ${when} (${reason}).${detail}`, [remedies.retry(state, work)]);
+  }
+  const reservation = reservationOf(state, claim.dispatch);
+  if (shown === 'verifying') {
+    return verdict(`It is complete, and its effects are not verified yet.${detail}`, [
+      remedies.settleRun(reservation, 'once its run has ended, verify the effects'),
+      remedies.failDelivery(claim),
+    ]);
+  }
+  const cancel = remedies.cancelClaim(claim);
+  if (reservation.state === 'reserved') {
+    const { pool } = reservation;
+    const paused = pausedVerdict(state, pool);
+    const message = 'It is granted, and waits for a launcher to start its run.';
+    return paused
+      ? verdict(`${message} ${paused.message}`, [...paused.remedies, cancel])
+      : verdict(message, [remedies.launch(state, pool), cancel]);
+  }
+  const giveUp = [remedies.forceRelease(reservation), cancel];
+  if (reservation.run_id !== undefined) {
+    const settle = remedies.settleRun(reservation, 'if the run has ended, free its slot');
+    return verdict(`Run ${reservation.run_id} has it, and has not reported yet.`, [settle, ...giveUp]);
+  }
+  return verdict(
+    'Its launch was sent, and its run is not known yet. A launch that GitHub never lists is given up.',
+    [remedies.settleRun(reservation, 'look for the run'), ...giveUp],
+    (reservation.launched_at ?? now) + LISTING_LAG_MS,
+  );
+}
+
+function holdVerdict(state: QueueState, work: Work, hold: Hold): Verdict {
+  const { pool } = work.task;
+  const cancel = remedies.cancelWork(work);
+  const worker = `Its worker ${quote(work.worker)}`;
+  const afterwards = [remedies.launch(state, pool, 'once it is due'), cancel];
+  if (hold.reason === 'not_before') return verdict('It was submitted for later.', afterwards, hold.until);
+  if (hold.reason === 'backoff') {
+    const { reason, detail, outcome } = latestClaim(state, work) ?? {};
+    const message = outcome?.keep_open
+      ? 'It was kept open, and rests before its next round.'
+      : `It backs off after its last attempt (${reason}). ${detail ?? ''}`;
+    return verdict(message.trim(), afterwards, hold.until);
+  }
+  if (hold.reason === 'external_wait') {
+    const { kind, repository, number, condition } = hold.dependency;
+    const { detail = '' } = state.evidence.get(evidenceKey(hold.dependency)) ?? {};
+    const subject = `${kind === 'issue' ? 'Issue' : 'pull request'} ${repository}#${number}`;
+    const message = `It waits for the ${subject} to be ${condition}. Each launcher checks that again. ${detail}`;
+    return verdict(message.trim(), [remedies.launch(state, pool, `once that is ${condition}`), cancel]);
+  }
+  if (hold.reason === 'worker_incompatible') {
+    return verdict(`${worker} has changed its inputs, permissions, tools or outputs since it was admitted.`, [
+      remedies.adoptContract(work),
+      cancel,
+    ]);
+  }
+
+  const { reason, detail, until } = deploymentOf(state, work.worker).unavailable ?? {};
+  const message = `${worker} is unavailable (${reason}). ${detail}`;
+  const repair = remedies.redeploy(
+    reason === 'worker_disabled' ? 'enable the workflow' : 'publish a working worker',
+  );
+  if (until !== undefined) return verdict(message, [repair, ...afterwards], until);
+  const replace = work.task.pin ? [] : [remedies.adoptReplacement(work)];
+  return verdict(
+    message,
+    reason === 'worker_missing' ? [...replace, repair, cancel] : [repair, ...replace, cancel],
+  );
+}
+
+function availableVerdict(state: QueueState, work: Work, now: number): Verdict {
+  const { pool, fairness_key: fairnessKey, concurrency_key: key } = work.task;
+  const { grants, reason } = planGrants(state, { pool }, now);
+  if (grants.some((grant) => grant.work.id === work.id)) {
+    return verdict('It is available, and the pool has room for it. It waits for a launcher.', [
+      remedies.launch(state, pool),
+    ]);
+  }
+  const rival = grants.find((grant) => key !== undefined && grant.work.task.concurrency_key === key);
+  const limit = rival
+    ? verdict(`${workName(rival.work)} shares its concurrency key, and goes first.`, [
+        remedies.launch(state, pool),
+      ])
+    : limitVerdict(state, { pool, fairnessKey, reason, claimsAhead: grants.length }, now);
+  return { ...limit, message: `It is available. ${limit.message}` };
+}
+
+/** Null for Work that is behind other Work with its concurrency key, whose end can't be foreseen. */
+function positionOf(state: QueueState, work: Work, now: number): number | null {
+  const { pool } = work.task;
+  const eligible = [...state.work.values()].filter(
+    (other) => other.task.pool === pool && statusOf(state, other, now).state === 'available',
+  );
+  let position = 0;
+  for (const turn of fairOrder(state, pool, eligible, () => Infinity)) {
+    position++;
+    if (turn.work.id === work.id) return position;
+  }
+  return null;
+}

@@ -1,0 +1,15 @@
+export * from './blockers.ts';
+export * from './explain-grant.ts';
+export * from './explain-pool.ts';
+export * from './explain-work.ts';
+export * from './history.ts';
+export * from './inspect.ts';
+export * from './page.ts';
+export * from './prediction.ts';
+export { type Remedy, retryMayRepeatEffects } from './remedies.ts';
+export * from './selection.ts';
+export * from './stats.ts';
+export * from './summaries.ts';
+export * from './trace.ts';
+export * from './tree.ts';
+export type { Verdict } from './verdict.ts';

@@ -1,0 +1,14 @@
+import type { Remedy } from './remedies.ts';
+
+/** Why something is as it is, and what to do about it. */
+export interface Verdict {
+  message: string;
+  /** When time alone ends the wait. */
+  until: number | null;
+  /** Best first. Empty when there is nothing to do. */
+  remedies: Remedy[];
+}
+
+export function verdict(message: string, ways: Remedy[], until?: number): Verdict {
+  return { message, until: until ?? null, remedies: ways };
+}
