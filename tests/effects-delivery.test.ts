@@ -1,0 +1,433 @@
+import { chmodSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
+import { checkOutputs, deliver, manifestOf, markerOf, markersIn, verify } from '@work-queue/effects';
+import type { StagedOutput } from '@work-queue/effects';
+import { EVERY_OUTPUT, file, output, pullRequest, termsOf } from '@work-queue/effects/testing/claims';
+import type { Setting } from '@work-queue/effects/testing/claims';
+import { captureChanges } from '@work-queue/effects/workspace';
+import { connectGitHub } from '@work-queue/github';
+import { ACTIONS_BOT, ensureLabel, mintJobToken, openIssue, trackerOf } from '@work-queue/local';
+import { startHarness } from './support/harness.ts';
+import type { Harness } from './support/harness.ts';
+
+let hub: Harness;
+let base: string;
+let claims = 0;
+const sleeps: number[] = [];
+const clock = { now: Date.now, sleep: async (milliseconds) => void sleeps.push(milliseconds) };
+
+beforeAll(async () => {
+  hub = await startHarness({ 'README.md': 'old', 'docs/a.md': 'a', 'run.sh': 'run', tool: 'a file' });
+  base = hub.project.git('rev-parse', 'HEAD');
+});
+
+beforeEach(() => {
+  hub.server.traffic.interceptors.length = 0;
+  hub.world.state.repository.actionsCanOpenPullRequests = true;
+  hub.forgetRequests();
+  sleeps.length = 0;
+});
+
+/** A connection of its own, which shares nothing with any other but the server. */
+function connect() {
+  const permissions = { contents: 'write', issues: 'write', 'pull-requests': 'write' };
+  const token = mintJobToken(hub.world, { runId: 1, jobId: 1, permissions });
+  const { apiUrl, serverUrl, repository } = hub.server;
+  return { github: connectGitHub({ token, apiUrl, serverUrl, repository, clock }), clock };
+}
+
+function claim(outputs: StagedOutput[], setting: Setting = {}) {
+  const effects = checkOutputs(termsOf({ repository: hub.server.repository, ...setting }), outputs, {
+    complete: true,
+  });
+  const manifest = JSON.parse(JSON.stringify(manifestOf(effects)));
+  const authority = { marker: 'f00d', claimId: `c${++claims}`, principal: ACTIONS_BOT, sinceMs: Date.now() };
+  const send = (onOperation?) => deliver(connect(), effects, authority, onOperation);
+  const read = (report?) => verify(connect(), manifest, authority, report);
+  return { send, read, manifest, authority, settle: async () => read(await send()) };
+}
+
+const issues = () => trackerOf(hub.world).issues;
+const branches = async () =>
+  (await hub.world.repository.git(['for-each-ref', 'refs/heads'])).toString().split('\n');
+
+function existingIssue(body = 'old') {
+  const issue = openIssue(hub.world, 'local-admin', 'Old title', body);
+  issue.labels.push(ensureLabel(hub.world, 'stale').name);
+  return issue;
+}
+
+/** Each type's output for an Issue, the write that is the effect, and a number that this write raises by one. */
+const TYPES: [string, (number) => StagedOutput, RegExp, (issue) => number | Promise<number>][] = [
+  [
+    'create_issue',
+    () => output('create_issue', { title: 'T', body: 'B', labels: ['x'] }),
+    /^POST .*\/issues$/,
+    () => issues().length,
+  ],
+  [
+    'add_comment',
+    (item_number) => output('add_comment', { item_number, body: 'B' }),
+    /^POST .*\/comments$/,
+    (issue) => issue.comments.length,
+  ],
+  [
+    'update_issue',
+    (issue_number) => output('update_issue', { issue_number, title: 'T', body: 'B' }),
+    /^PATCH/,
+    (issue) => markersIn(issue.body).length,
+  ],
+  [
+    'close_issue',
+    (issue_number) => output('close_issue', { issue_number, state_reason: 'not_planned' }),
+    /^PATCH/,
+    (issue) => Number(issue.stateReason === 'not_planned'),
+  ],
+  [
+    'add_labels',
+    (item_number) => output('add_labels', { item_number, labels: ['a/b c'] }),
+    /^POST .*\/labels$/,
+    (issue) => issue.labels.length,
+  ],
+  [
+    'remove_labels',
+    (item_number) => output('remove_labels', { item_number, labels: ['Stale'] }),
+    /^DELETE/,
+    (issue) => -issue.labels.length,
+  ],
+  [
+    'create_pull_request',
+    () => pullRequest([file('README.md', 'new')], {}, base),
+    /^POST .*\/pulls$/,
+    () => issues().length,
+  ],
+  [
+    'memory',
+    () => output('remember', { memory: { seen: 1 } }),
+    /^POST .*\/git\/refs$/,
+    async () => (await branches()).length,
+  ],
+];
+
+describe.each(TYPES)('%s', (_, stage, write, measure) => {
+  async function attempt(fault) {
+    const issue = existingIssue();
+    const before = await measure(issue);
+    const { send, read } = claim([stage(issue.number)]);
+    hub.fault(write, fault);
+    const report = await send();
+    const facts = {
+      status: report.effects[0].status,
+      copies: (await measure(issue)) - before,
+      sends: hub.requests(write).length,
+    };
+    return { facts, report, read };
+  }
+
+  test('a definite refusal fails, with the effect absent', async () => {
+    const { facts, report, read } = await attempt({
+      answer: { status: 403, message: 'Resource not accessible by integration' },
+    });
+    expect(facts).toEqual({ status: 'refused', copies: 0, sends: 1 });
+    expect(await read(report)).toEqual({
+      status: 'failed',
+      cause: expect.stringContaining('permission'),
+      effects: ['absent'],
+    });
+  });
+
+  test('a throttled write is waited out and sent again', async () => {
+    const { facts, report, read } = await attempt({
+      answer: { status: 403, message: 'secondary rate limit', headers: { 'retry-after': '30' } },
+    });
+    expect(facts).toEqual({ status: 'sent', copies: 1, sends: 2 });
+    expect(sleeps).toHaveLength(1);
+    expect((await read(report)).status).toBe('verified');
+  });
+
+  test('a write applied under a 5xx is found, by its sender and by a process with no report', async () => {
+    const { facts, report, read } = await attempt({ applied: true, answer: 502 });
+    expect(facts).toEqual({ status: 'sent', copies: 1, sends: 1 });
+    hub.forgetRequests();
+    const verdict = await read();
+    expect(verdict).toMatchObject({
+      status: 'verified',
+      resources: [{ url: expect.stringMatching(/^http/) }],
+    });
+    expect(await read(report)).toEqual(verdict);
+    expect(hub.requests(({ method }) => method !== 'GET')).toEqual([]);
+  });
+
+  test('a write lost under a 5xx is not sent again, and stays unconfirmed', async () => {
+    const { facts, report, read } = await attempt({ answer: 500 });
+    expect(facts).toEqual({ status: 'unknown', copies: 0, sends: 1 });
+    for (const given of [
+      report,
+      undefined,
+      { ...report, effects: [{ ...report.effects[0], status: 'sent' }] },
+    ]) {
+      expect(await read(given)).toMatchObject({ status: 'unconfirmed', effects: ['unknown'] });
+    }
+    hub.fault(/^GET/, { answer: 503, times: Infinity });
+    expect((await read(report)).status).toBe('unavailable');
+  });
+});
+
+describe('verification', () => {
+  const report = () => output('create_issue', { title: 'Report', body: 'Findings', temporary_id: 'aw_a' });
+
+  test('of an Issue costs one write and one read, even while listings lag', async () => {
+    hub.hide();
+    const { settle, read } = claim([report()]);
+    expect((await settle()).status).toBe('verified');
+    expect(hub.requests().map(({ method }) => method)).toEqual(['POST', 'GET']);
+    expect((await read()).status).toBe('unconfirmed');
+  });
+
+  test("finds an Issue on a later page, and takes nobody else's copy of its marker", async () => {
+    for (let count = 0; count < 120; count++) existingIssue();
+    const { send, read } = claim([report()]);
+    const sent = await send();
+    expect((await read()).status).toBe('verified');
+    issues().at(-1).author = 'local-admin';
+    expect((await read(sent)).status).toBe('unconfirmed');
+    issues().length = 0;
+  });
+
+  test("doesn't take the Issue of another Claim that the same line completed", async () => {
+    const [first, second] = [claim([report()]), claim([report()])];
+    expect((await second.read(await first.send())).status).toBe('unconfirmed');
+  });
+
+  test('takes one Issue for one effect only', async () => {
+    const { send, read } = claim([
+      output('create_issue', { title: 'T' }),
+      output('create_issue', { title: 'T' }),
+    ]);
+    await send();
+    const { body } = issues().pop();
+    issues().at(-1).body += body;
+    expect(await read()).toMatchObject({ status: 'failed', effects: ['delivered', 'unknown'] });
+  });
+
+  test.each([
+    ['title', (issue) => (issue.title = 'Other')],
+    ['body', (issue) => (issue.body = `Other ${issue.body}`)],
+    ['labels', (issue) => (issue.labels = [])],
+  ])('fails for an Issue that differs in its %s', async (part, change) => {
+    const { send, read } = claim([report()], { declare: { 'create-issue': { labels: ['bot'] } } });
+    const sent = await send();
+    change(issues().at(-1));
+    expect(await read(sent)).toMatchObject({
+      status: 'failed',
+      cause: expect.stringContaining(`differs in its ${part}`),
+    });
+  });
+
+  test('follows temporary IDs, and later effects that change what earlier ones made', async () => {
+    const a = { issue_number: 'aw_a' };
+    const { send, read } = claim([
+      output('create_issue', { title: 'Draft', body: 'Draft', labels: ['new'], temporary_id: 'aw_a' }),
+      output('create_issue', { title: 'Part', body: '  #aw_a is the whole. 😀 #aw_a', temporary_id: 'aw_b' }),
+      output('update_issue', { ...a, title: 'Interim', body: 'Interim' }),
+      output('update_issue', { ...a, title: 'Final', body: 'See #aw_b' }),
+      output('add_labels', { item_number: 'aw_a', labels: ['busy'] }),
+      output('remove_labels', { item_number: 'aw_a', labels: ['BUSY', 'new'] }),
+      output('add_comment', { item_number: 'aw_b', body: 'Closing #aw_a' }),
+      output('close_issue', a),
+    ]);
+    const operations = [];
+    const sent = await send(({ operation }) => operations.push(operation));
+    const [whole, part] = issues().slice(-2);
+    expect(whole).toMatchObject({
+      title: 'Final',
+      state: 'closed',
+      labels: [],
+      body: expect.stringContaining(`See #${part.number}\n`),
+    });
+    expect(part.comments[0].body).toContain(`Closing #${whole.number}\n`);
+    expect(sent.temporaryIds.aw_b.number).toBe(part.number);
+    expect(operations).toHaveLength(9);
+    expect([(await read(sent)).status, (await read()).status]).toEqual(['verified', 'verified']);
+    part.body = part.body.replace(`#${whole.number}`, `#${part.number}`);
+    expect((await read()).status).toBe('failed');
+  });
+
+  test('tells what was delivered when a later effect stops the Claim', async () => {
+    const { send, read } = claim([
+      report(),
+      output('update_issue', { issue_number: 'aw_a', body: 'New' }),
+      output('create_issue', { title: 'Next' }),
+    ]);
+    hub.fault(/^PATCH/, { answer: 422 });
+    const sent = await send();
+    expect(sent.effects.map(({ status }) => status)).toEqual(['sent', 'refused', 'not_sent']);
+    expect(await read(sent)).toMatchObject({ status: 'failed', effects: ['delivered', 'absent', 'absent'] });
+    expect(await read()).toMatchObject({
+      status: 'unconfirmed',
+      effects: ['delivered', 'unknown', 'unknown'],
+    });
+  });
+});
+
+describe('an existing Issue', () => {
+  test("keeps its creator's marker when its body is replaced", async () => {
+    const issue = existingIssue(`old ${markerOf('work', 'w1')}`);
+    for (const body of ['one', '']) {
+      expect(
+        (await claim([output('update_issue', { issue_number: issue.number, body })]).settle()).status,
+      ).toBe('verified');
+    }
+    expect(markersIn(issue.body)).toEqual([markerOf('work', 'w1'), expect.stringContaining('effect')]);
+  });
+
+  test('that is closed already is left alone', async () => {
+    const issue = Object.assign(existingIssue(), { state: 'closed', stateReason: 'completed' });
+    const close = (state_reason) =>
+      claim([output('close_issue', { issue_number: issue.number, state_reason })]).settle();
+    expect((await close('completed')).status).toBe('verified');
+    expect(await close('not_planned')).toMatchObject({
+      cause: expect.stringContaining('already closed as completed'),
+      effects: ['absent'],
+    });
+    expect(hub.requests(/^PATCH/)).toEqual([]);
+  });
+
+  test('is not written to when it is missing, or of a kind that is out of scope', async () => {
+    const scope = [{ repository: hub.server.repository, kind: 'pull_request' }];
+    const comment = claim([output('add_comment', { item_number: existingIssue().number, body: 'B' })], {
+      scope,
+    });
+    expect(await comment.settle()).toMatchObject({
+      cause: expect.stringContaining('only a pull request'),
+      effects: ['absent'],
+    });
+    expect(await claim([output('close_issue', { issue_number: 9999 })]).settle()).toMatchObject({
+      effects: ['absent'],
+    });
+    expect(hub.requests(({ method }) => method !== 'GET')).toEqual([]);
+  });
+});
+
+describe('a pull request', () => {
+  const change = () => pullRequest([file('README.md', 'new')], {}, base);
+  const git = async (...args) => (await hub.world.repository.git(args)).toString().trim();
+
+  test("has exactly the worker's tree, even after the base has moved on", async () => {
+    await hub.commit({ 'later.txt': 'later' });
+    const { project } = hub;
+    project.git('checkout', '--quiet', '--detach', base);
+    project.write({
+      docs: null,
+      tool: null,
+      'README.md': '\ufeffé\r\n',
+      'logo.bin': Buffer.from([0, 255, 128]),
+      empty: '',
+    });
+    project.write({ docs: 'now a file', 'tool/main.js': 'now a folder' });
+    chmodSync(join(project.root, 'run.sh'), 0o755);
+    const staged = {
+      ...output('create_pull_request', { title: 'Fix', labels: ['bot'] }),
+      ...(await captureChanges(project.root)),
+    };
+    const tree = project.git('rev-parse', `${project.commit()}^{tree}`);
+    project.git('checkout', '--quiet', 'main');
+
+    hub.fault(/^POST .*\/git\/blobs/, { answer: 500 });
+    hub.fault(/^POST .*\/git\/refs/, { applied: true, answer: 'none' });
+    const { settle, authority } = claim([staged], { declare: { 'create-pull-request': { draft: true } } });
+    const {
+      resources: [resource],
+    } = (await settle()) as { resources };
+    expect(resource.ref).toMatch(`refs/heads/claims/${authority.claimId}-`);
+    expect(await git('rev-parse', resource.ref, `${resource.commit}^{tree}`, `${resource.commit}^`)).toBe(
+      [resource.commit, tree, base].join('\n'),
+    );
+    expect(issues().at(-1)).toMatchObject({
+      number: resource.number,
+      labels: ['bot'],
+      pull: { draft: true },
+    });
+  });
+
+  test('of text files costs four writes and eleven reads, however many files there are', async () => {
+    const files = ['a', 'b', 'c/d'].map((path) => file(path));
+    const tip = hub.project.git('rev-parse', 'main');
+    expect((await claim([pullRequest(files, {}, tip)]).settle()).status).toBe('verified');
+    expect([hub.requests(/^POST/).length, hub.requests(/^GET/).length]).toEqual([4, 11]);
+  });
+
+  test('names the setting when Actions may not open one', async () => {
+    hub.world.state.repository.actionsCanOpenPullRequests = false;
+    expect(await claim([change()]).settle()).toMatchObject({
+      cause: expect.stringMatching(
+        /Allow GitHub Actions to create and approve pull requests.*on the branch claims\//,
+      ),
+      effects: ['absent'],
+    });
+  });
+
+  test('is not called absent when only its labels were refused', async () => {
+    hub.fault(/^POST .*\/labels/, { answer: 422 });
+    const verdict = await claim([{ ...change(), args: { title: 'Fix', labels: ['x'] } }]).settle();
+    expect(verdict).toMatchObject({ status: 'failed', effects: ['unknown'] });
+  });
+
+  test('brings in no change that was not checked', async () => {
+    const { resources } = (await claim([change()]).settle()) as { resources };
+    const before = await branches();
+    const offBase = claim([pullRequest([file('x')], {}, resources[0].commit)]);
+    expect(await offBase.settle()).toMatchObject({
+      cause: expect.stringContaining('is not on "main"'),
+      effects: ['absent'],
+    });
+    expect(await claim([pullRequest([file('docs')], {}, base)]).settle()).toMatchObject({
+      status: 'failed',
+      effects: ['absent'],
+    });
+    expect(await branches()).toEqual(before);
+  });
+
+  test('is compared folder by folder when GitHub cuts a listing off', async () => {
+    hub.server.traffic.interceptors.push(async ({ exchange }, apply) => {
+      const reply = await apply();
+      if (!exchange.path.includes('recursive')) return reply;
+      return {
+        status: 200,
+        headers: { 'content-type': 'application/json' },
+        body: Buffer.from('{"sha":"x","tree":[],"truncated":true}'),
+      };
+    });
+    const { settle, read, manifest } = claim([
+      pullRequest([file('docs/deep/b.md'), file('docs/a.md', null)], {}, base),
+    ]);
+    expect((await settle()).status).toBe('verified');
+    manifest[0].check.branch.changes = '0';
+    expect(await read()).toMatchObject({
+      status: 'failed',
+      cause: expect.stringContaining('differs in its files'),
+    });
+  });
+});
+
+test('memory is one file on top of its base revision, and fails once its ref has moved', async () => {
+  const declare = {
+    memory: { ...EVERY_OUTPUT.memory, 'base-revision': base, 'branch-prefix': 'memory/lint' },
+  };
+  const { settle, read } = claim([output('remember', { memory: { rule: 'é' } })], { declare });
+  const {
+    resources: [{ ref, kind }],
+  } = (await settle()) as { resources };
+  const branch = ref.replace('refs/heads/', '');
+  expect([kind, branch]).toEqual(['git_tree', expect.stringMatching(/^memory\/lint\/c\d+-/)]);
+  expect([await hub.readFile(branch, 'notes/memory.json'), await hub.readFile(branch, 'README.md')]).toEqual([
+    '{"rule":"é"}\n',
+    'old',
+  ]);
+  await hub.world.repository.git(['update-ref', ref, base]);
+  expect(await read()).toMatchObject({
+    status: 'failed',
+    cause: expect.stringContaining('differs in its commit'),
+  });
+});
