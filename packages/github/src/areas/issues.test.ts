@@ -101,7 +101,7 @@ describe('Issues', () => {
       ],
     );
     expect(await admin.getIssue(repository, 1)).toBeUndefined();
-    expect(await failureOf(admin.createComment(repository, 1, 'Hello'))).toMatchObject({
+    expect(await failureOf(admin.updateIssue(repository, 1, { body: 'Hello' }))).toMatchObject({
       kind: 'refused',
       reason: 'moved',
     });

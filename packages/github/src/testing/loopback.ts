@@ -1,8 +1,9 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterEach } from '@jest/globals';
+import { afterEach, expect } from '@jest/globals';
 import { mintJobToken, type Permissions, type RepositorySettings, startLocalGitHub } from '@work-queue/local';
+import { checkAgainstApi } from '../../../../tests/support/openapi.ts';
 import { connectGitHub, type TreeChange } from '../index.ts';
 import { instantClock } from './stub.ts';
 
@@ -13,13 +14,16 @@ export function file(path: string, content: string): TreeChange {
   return { path, mode: '100644', content };
 }
 
-/** An empty repository on the local GitHub, and clients for it. */
+/** An empty repository on the local GitHub, and clients for it. Every call is checked against GitHub's API description. */
 export async function loopback(settings?: Partial<RepositorySettings>) {
   const directory = await mkdtemp(join(tmpdir(), 'work-queue-github-'));
   const server = await startLocalGitHub({ directory, settings });
+  const departures: string[] = [];
+  server.traffic.interceptors.push(checkAgainstApi(departures));
   closers.push(async () => {
     await server.close();
     await rm(directory, { recursive: true });
+    expect(departures).toEqual([]);
   });
   const { world, apiUrl, serverUrl, repository } = server;
   const as = (token: string) =>
