@@ -13,3 +13,7 @@ export * from './redactor.ts';
 export * from './safe-text.ts';
 export type { ClaimTerms, RunTerms, Terms } from './terms.ts';
 export * from './tools.ts';
+export * from './intents/claim-intents.ts';
+export * from './intents/intent-file.ts';
+export * from './intents/new-work.ts';
+export * from './intents/run-intents.ts';

@@ -27,7 +27,8 @@ export interface LedgerRequest<Evidence, Decision> {
   id?: string;
   /** What must be the same when the ID is repeated. */
   input?: object;
-  actor: string;
+  /** Called before the ledger is read, so that finding out costs no extra time. */
+  actor(): Promise<string>;
   /** Reads whatever the decision needs from outside the ledger. It runs again on each fresh tip. */
   gather?(view: LedgerView): Promise<Evidence>;
   decide(draft: Draft, evidence: Evidence): Decision;
@@ -78,6 +79,8 @@ export class LedgerStore {
     }
     const input = digestOf([request.kind, request.input ?? null], 16);
     const nonce = random.hex(16);
+    const actor = request.actor();
+    actor.catch(() => undefined);
     let decision: Decision | undefined;
     /** The request can only be in a transaction after this one. */
     let after = request.id === undefined ? Infinity : 0;
@@ -97,13 +100,8 @@ export class LedgerStore {
       after = state.seq;
 
       const evidence = (await request.gather?.(view)) as Evidence;
-      const draft = new Draft(state, {
-        at: clock.now(),
-        request: requestId,
-        input,
-        actor: request.actor,
-        nonce,
-      });
+      const stamp = { request: requestId, input, actor: await actor, nonce };
+      const draft = new Draft(state, { at: clock.now(), ...stamp });
       decision = request.decide(draft, evidence);
       const transaction = draft.close();
       const result = { requestId, view, transaction, owned: transaction !== undefined, decision };

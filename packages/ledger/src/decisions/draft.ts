@@ -38,6 +38,11 @@ export class Draft {
     this.riders.push(operation);
   }
 
+  /** Publishes nothing, not even an expiry. */
+  discard(): void {
+    this.ops.length = 0;
+  }
+
   /** As unpredictable as the nonce. */
   newId(): string {
     return hashText(`${this.stamp.nonce} ${this.idsMade++}`, 16);

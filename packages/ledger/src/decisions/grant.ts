@@ -50,15 +50,16 @@ function launchBy({ configuration }: QueueState, principal: string, pinned: bool
 function takeReserved(draft: Draft, request: GrantRequest, principal: string): GrantRequest {
   const { state } = draft;
   if (pauseOf(state, 'grants', request.pool)) return request;
-  let { maxClaims = Infinity, maxDispatches = Infinity } = request;
+  let { maxClaims = Infinity, maxDispatches = Infinity, launchesLeft = Infinity } = request;
   for (const { id, pool, worker, claims, pinned, state: phase } of state.reservations.values()) {
     if (phase !== 'reserved' || pool !== request.pool || request.workers?.includes(worker) === false)
       continue;
     // Its Claims are granted already, so a small Claim budget must not strand it.
-    if (maxDispatches <= 0 || maxClaims <= 0) break;
+    if (maxDispatches <= 0 || maxClaims <= 0 || launchesLeft <= 0) break;
     draft.emit({ op: 'Launch', dispatch: id, launch: launchBy(state, principal, pinned ?? false) });
     maxDispatches--;
+    launchesLeft--;
     maxClaims -= claims.length;
   }
-  return { ...request, maxClaims, maxDispatches };
+  return { ...request, maxClaims, maxDispatches, launchesLeft };
 }

@@ -119,3 +119,19 @@ export function deploymentForAdmission(state: QueueState, worker: string, publis
       'Publish a working, enabled worker to the default branch, and list it in the workers of the producer.',
   );
 }
+
+/** The worker of a node that names none: the only candidate, or the one that the queue was created with. */
+export function defaultWorkerOf({ policy }: QueueState, candidates: readonly string[]): string {
+  const worker =
+    candidates.length === 1 ? candidates[0] : candidates.find((name) => name === policy?.default_worker);
+  if (worker !== undefined) return worker;
+  throw candidates.length === 0
+    ? new QueueError(
+        'work_queue_profile_not_approved',
+        'There is no worker to give this Work to. Publish one to the default branch; `work-queue init` writes one.',
+      )
+    : new QueueError(
+        'worker_ambiguous',
+        `This Work could go to any of ${candidates.join(', ')}. Name one with worker_profile (--worker-profile).`,
+      );
+}

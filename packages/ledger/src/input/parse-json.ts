@@ -14,12 +14,15 @@ const MAX_DOCUMENT_DEPTH = 40;
 export function parseJson(
   text: string,
   source: string,
-  { strictWithin }: { strictWithin?: string } = {},
+  { strictWithin, firstLine = 1 }: { strictWithin?: string; firstLine?: number } = {},
 ): Json {
   const keysByDepth: Set<string>[] = [];
   let strict = true;
   const refuse = (problem: string, line: number, column: number): never => {
-    throw new QueueError('invalid_json', `${source}, line ${line + 1}, column ${column + 1}: ${problem}`);
+    throw new QueueError(
+      'invalid_json',
+      `${source}, line ${line + firstLine}, column ${column + 1}: ${problem}`,
+    );
   };
   const enter = (_offset: number, _length: number, line: number, column: number): void => {
     if (keysByDepth.push(new Set()) > MAX_DOCUMENT_DEPTH) {

@@ -99,7 +99,7 @@ function externalHold(state: QueueState, edges: readonly Edge[]): Hold | undefin
   return undefined;
 }
 
-export function externalDependencies({ task }: Work): ExternalDependency[] {
+export function externalDependencies({ task }: Pick<Work, 'task'>): ExternalDependency[] {
   return task.depends_on?.filter((edge) => edge.kind !== 'work') ?? [];
 }
 

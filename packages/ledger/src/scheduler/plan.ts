@@ -19,6 +19,8 @@ export interface GrantRequest {
   pool: string;
   maxClaims?: number;
   maxDispatches?: number;
+  /** How many launches the REST quota can pay for. */
+  launchesLeft?: number;
   /** The workers that the caller may launch; any, when absent. */
   workers?: readonly string[];
   /** The keys of the external evidence that was just read. When absent, as in a prediction, all evidence counts. */
@@ -46,7 +48,7 @@ const ASSIGNMENT_ENVELOPE_BYTES = 200;
 /** The fair prefix: winners are granted in order until one doesn't fit. It never skips ahead, and changes nothing. */
 export function planGrants(state: QueueState, request: GrantRequest, time: number): Plan {
   const now = Math.max(time, state.time);
-  const { pool, maxClaims = Infinity, maxDispatches = Infinity } = request;
+  const { pool, maxClaims = Infinity, maxDispatches = Infinity, launchesLeft = Infinity } = request;
   if (!state.pools.has(pool)) return { grants: [], reason: 'no_work' };
   if (pauseOf(state, 'grants', pool)) return { grants: [], reason: 'grants_paused' };
 
@@ -79,7 +81,7 @@ export function planGrants(state: QueueState, request: GrantRequest, time: numbe
     if (!run || run.claims === max_claims || run.bytes + bytes > MAX_ASSIGNMENT_BYTES) {
       if (runs >= room.slots) return stop('capacity_blocked');
       if (runs >= maxDispatches) return stop('dispatch_budget_blocked');
-      if (runs >= room.launches) return stop('rate_limited');
+      if (runs >= Math.min(room.launches, launchesLeft)) return stop('rate_limited');
       if (request.workers?.includes(worker) === false) {
         return { ...stop('dispatch_budget_blocked'), unapprovedWorker: worker };
       }

@@ -1,0 +1,57 @@
+import { checkNewWork, checkRepositoryBounds, checkRouteBounds, type QueueHome } from '@work-queue/effects';
+import {
+  checkPoolInstalled,
+  deploymentForAdmission,
+  type IdentifiedNode,
+  pauseOf,
+  type Published,
+  QueueError,
+  type QueueState,
+  quote,
+  workerNotAllowed,
+} from '@work-queue/ledger';
+import type { Bounds, Route } from '@work-queue/schemas';
+
+export interface AdmissionContext {
+  home: QueueHome;
+  state: QueueState;
+  published: Published | undefined;
+  /** The workers that the caller may use; any, when absent. */
+  workers: readonly string[] | undefined;
+  /** Set for Work that an agent staged. */
+  bounds: Bounds | undefined;
+  /** The route of each pinned node, by Work ID. */
+  pins: ReadonlyMap<string, Route>;
+}
+
+/** Everything that can refuse a new node. Returns the node with its pin. */
+export function vetNode(context: AdmissionContext, node: IdentifiedNode): IdentifiedNode {
+  const { home, state, published, workers, bounds } = context;
+  const { pool, worker } = node.task;
+  if (workers?.includes(worker) === false) throw workerNotAllowed(worker, workers);
+  if (bounds) checkRouteBounds(state, bounds, node);
+  checkPoolInstalled(state, pool);
+  checkAdmissionOpen(state, pool);
+  const { route } = deploymentForAdmission(state, worker, published);
+  const pin = context.pins.get(node.id);
+  const terms = checkNewWork(home, (pin ?? route).contract, node);
+  if (bounds) checkRepositoryBounds(bounds, terms);
+  if (node.task.backing_issue) {
+    throw new QueueError(
+      'projector_grant_missing',
+      'backing_issue needs a projector grant for that exact Issue in the Policy.',
+    );
+  }
+  return pin ? { ...node, task: { ...node.task, pin } } : node;
+}
+
+function checkAdmissionOpen(state: QueueState, pool: string): void {
+  const pause = pauseOf(state, 'admission', pool);
+  if (!pause) return;
+  const scope = pause.pool === undefined ? '' : ` --pool ${pause.pool}`;
+  throw new QueueError(
+    'admission_paused',
+    `${pause.actor} paused admission, with the reason ${quote(pause.reason)}. ` +
+      `An administrator can resume it: work-queue control --resume-admission${scope} --reason CODE`,
+  );
+}

@@ -1,0 +1,117 @@
+import {
+  type DeclaredOutputs,
+  deliver,
+  type Effect,
+  manifestOf,
+  parseIntents,
+  previewOf,
+  type Redactor,
+  reviewRun,
+  type RunReview,
+  verify,
+} from '@work-queue/effects';
+import { count, digestOf, QueueError, type RunIdentity } from '@work-queue/ledger';
+import type { Bounds, Role, VerifiedResource } from '@work-queue/schemas';
+import { dispatchNext, type DispatchResult } from './dispatch.ts';
+import { homeOf, type Ports } from './ports.ts';
+import { tolerating } from './steps.ts';
+import { submit, type SubmitResult } from './submit.ts';
+import type { FinishOutcome } from './worker/finish-report.ts';
+
+export interface ApplyRequest {
+  run: RunIdentity;
+  role: Exclude<Role, 'worker'>;
+  bounds: Bounds;
+  declared: DeclaredOutputs;
+  redactor: Redactor;
+  /** What the `agent` job staged, and in which attempt of the run. */
+  staged: { text: string; attempt: number };
+}
+
+export interface ApplyResult {
+  outcome: FinishOutcome;
+  submitted: SubmitResult | undefined;
+  dispatched: DispatchResult | undefined;
+  resources: VerifiedResource[];
+  notes: string[];
+  preview: string[];
+  /** What was refused or failed. The other intents were applied. */
+  problems: QueueError[];
+}
+
+/** Applies what a producer, dispatcher or observer staged, within its bounds. A re-run of this job repeats nothing. */
+export async function applyIntents(ports: Ports, request: ApplyRequest): Promise<ApplyResult> {
+  const { run, bounds, declared, staged } = request;
+  const intents = parseIntents(staged.text);
+  const review = reviewRun({ ...request, home: homeOf(ports) }, intents);
+  const { submissions, dispatches, effects, notes } = review;
+  const nothing = {
+    submitted: undefined,
+    dispatched: undefined,
+    resources: [],
+    notes,
+    preview: [],
+    problems: [],
+  };
+  if (declared.staged) return { ...nothing, outcome: 'staged_preview', preview: previewLines(review) };
+
+  const name = `run-${run.id}-${digestOf(
+    intents.map(({ id }) => id),
+    12,
+  )}`;
+  const problems: QueueError[] = [];
+  const submission = { graphs: submissions, workers: bounds.workers, bounds, occasion: `run-${run.id}` };
+  const submitted =
+    submissions.length > 0
+      ? await tolerating(problems, submit(ports, { ...submission, requestId: `${name}-submit` }))
+      : undefined;
+  const dispatched =
+    dispatches.length > 0
+      ? await tolerating(
+          problems,
+          dispatchNext(ports, { requests: dispatches, launch: true, requestId: `${name}-dispatch` }),
+        )
+      : undefined;
+  const wasRefused = problems.length > 0;
+  problems.push(...(submitted?.problems ?? []), ...(dispatched?.problems ?? []));
+
+  const delivery = await deliverOutputs(ports, effects, name, staged.attempt === run.attempt);
+  if (delivery.problem) problems.push(delivery.problem);
+  const applied = submitted !== undefined || dispatched !== undefined || effects.length > 0;
+  const queueOutcome = !wasRefused ? 'completed' : applied ? 'completed_with_cancellations' : 'cancelled';
+  const outcome = (delivery.problem?.code as FinishOutcome | undefined) ?? queueOutcome;
+  return { ...nothing, outcome, submitted, dispatched, resources: delivery.resources, problems };
+}
+
+/** No ledger line authorises these. The attempt that staged them delivers them, and a later one only verifies. */
+async function deliverOutputs(
+  { effectsGitHub: github, clock }: Ports,
+  effects: readonly Effect[],
+  name: string,
+  isFirstTry: boolean,
+): Promise<{ resources: VerifiedResource[]; problem?: QueueError }> {
+  if (effects.length === 0) return { resources: [] };
+  const sinceMs = isFirstTry ? clock.now() : 0;
+  const authority = {
+    marker: digestOf([name], 32),
+    claimId: name,
+    principal: await github.principal(),
+    sinceMs,
+  };
+  const report = isFirstTry ? await deliver({ github, clock }, effects, authority) : undefined;
+  const verdict = await verify({ github, clock }, manifestOf(effects), authority, report);
+  if (verdict.status === 'verified') return { resources: verdict.resources };
+  const code = verdict.status === 'failed' ? 'delivery_failed' : 'delivery_pending';
+  const message = `The outputs could not be verified, and are not sent again. ${verdict.cause} To stage them anew, re-run all jobs.`;
+  return { resources: [], problem: new QueueError(code, message) };
+}
+
+function previewLines({ submissions, dispatches, effects }: RunReview): string[] {
+  return [
+    ...submissions.map(({ nodes }) => `Submit ${count(nodes.length, 'Work', 'Work')}.`),
+    ...dispatches.map(
+      ({ pool, maxDispatches = 0 }) => `Launch up to ${count(maxDispatches, 'run')} from pool ${pool}.`,
+    ),
+    ...previewOf(effects),
+  ];
+}

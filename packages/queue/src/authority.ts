@@ -1,0 +1,18 @@
+import { QueueError } from '@work-queue/ledger';
+import type { Ports } from './ports.ts';
+
+/** Refuses a token whose owner is not an administrator or, where that is enough, a maintainer. */
+export async function requireRole(
+  { github }: Ports,
+  least: 'admin' | 'maintain',
+  purpose: string,
+): Promise<void> {
+  const login = await github.principal();
+  const role = await github.roleOf(login);
+  if (role === 'admin' || role === least) return;
+  throw new QueueError(
+    'role_required',
+    `To ${purpose} you must be ${least === 'admin' ? 'an administrator' : 'a maintainer or an administrator'} of ` +
+      `${github.repository}, and ${login} has the role "${role}". Ask someone who is, or use their token.`,
+  );
+}

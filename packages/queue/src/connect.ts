@@ -1,0 +1,56 @@
+import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { connectGitHub, type GitHub } from '@work-queue/github';
+import { type Clock, DEFAULT_BRANCH, LEDGER_FILE, type Random } from '@work-queue/ledger';
+import { LedgerStore, openRemote, type Remote } from '@work-queue/store';
+import type { Ports } from './ports.ts';
+
+export const systemClock: Clock = { now: () => Date.now(), sleep: (milliseconds) => sleep(milliseconds) };
+
+export const systemRandom: Random = {
+  hex: (digits) => randomBytes(digits).toString('hex').slice(0, digits),
+  fraction: () => Math.random(),
+};
+
+export interface ConnectionOptions {
+  serverUrl: string;
+  apiUrl: string;
+  repository: string;
+  token: string;
+  branch?: string;
+  effectsToken?: string;
+  /** The token of the job that this runs in, whose owner is known without asking. */
+  jobToken?: string;
+  /** By default, the owner of `token`. */
+  actor?: string;
+}
+
+export interface Connection extends Ports {
+  remote: Remote;
+  /** Removes the temporary Git storage. */
+  close(): Promise<void>;
+}
+
+/** The real ports. Nothing is sent until an operation needs it. */
+export function connect(options: ConnectionOptions): Connection {
+  const { serverUrl, apiUrl, repository, token, effectsToken, jobToken, actor } = options;
+  const clientFor = (credential: string): GitHub => {
+    const principal = credential === jobToken ? 'github-actions[bot]' : undefined;
+    return connectGitHub({ serverUrl, apiUrl, repository, token: credential, principal, clock: systemClock });
+  };
+  const github = clientFor(token);
+  // The ledger's time never goes back, so one machine with a wrong clock must not be able to set it.
+  const clock: Clock = { ...systemClock, now: () => systemClock.now() + github.clockOffsetMs() };
+  const remote = openRemote({ serverUrl, repository, token, clock: systemClock });
+  const branch = remote.branch(options.branch ?? DEFAULT_BRANCH, LEDGER_FILE);
+  return {
+    store: new LedgerStore({ branch, clock, random: systemRandom }),
+    remote,
+    github,
+    effectsGitHub: effectsToken && effectsToken !== token ? clientFor(effectsToken) : github,
+    clock,
+    random: systemRandom,
+    actor: async () => actor ?? github.principal(),
+    close: () => remote.close(),
+  };
+}

@@ -1,0 +1,36 @@
+import { type Authority, type DeliveryReport, verify } from '@work-queue/effects';
+import { type DeliveryVerdict, identifyFollowUps, idsToLookUp, markerOf, workOf } from '@work-queue/ledger';
+import type { Claim, SubmissionNode, Work } from '@work-queue/schemas';
+import type { LedgerView } from '@work-queue/store';
+import type { Ports } from '../ports.ts';
+
+/** All of it comes from the committed Completion. */
+export function authorityOf(claim: Claim): Authority {
+  return {
+    marker: markerOf(claim),
+    claimId: claim.id,
+    principal: claim.outcome?.principal ?? '',
+    sinceMs: claim.ended_at ?? 0,
+  };
+}
+
+/** Reads a Completion's effects back from GitHub. It writes nothing. */
+export function verifyDelivery(
+  ports: Ports,
+  claim: Claim,
+  report?: DeliveryReport,
+): Promise<DeliveryVerdict> {
+  const effectPorts = { github: ports.effectsGitHub, clock: ports.clock };
+  return verify(effectPorts, claim.outcome?.effects ?? [], authorityOf(claim), report);
+}
+
+/** What the archive holds of the Work that these Claims' follow-ups would become. */
+export function archivedFollowUps(
+  view: LedgerView,
+  staged: readonly { claim: Claim; nodes: readonly SubmissionNode[] | undefined }[],
+): Promise<Map<string, Work>> {
+  const nodes = staged.flatMap(({ claim, nodes }) =>
+    identifyFollowUps(workOf(view.state, claim.work), nodes),
+  );
+  return view.work(idsToLookUp(view.state, nodes));
+}

@@ -1,0 +1,105 @@
+import { GitHubError } from '@work-queue/github';
+import {
+  detailOf,
+  type Draft,
+  evidenceKey,
+  externalDependencies,
+  type ExternalDependency,
+  holdOf,
+  MAX_EVIDENCE_AGE_MS,
+  QueueError,
+  type QueueState,
+  withoutDiagnostics,
+} from '@work-queue/ledger';
+import type { ExternalEvidence } from '@work-queue/schemas';
+import type { Ports } from '../ports.ts';
+
+/** Each read spends one of the hour's 1,000 REST calls. */
+const MAX_READS = { 'one-page': 16, thorough: 128 };
+
+/** Readings of Issue and pull request dependencies. A grant may rely on one for a minute. */
+export class ExternalReadings {
+  private readonly readings = new Map<string, { evidence: ExternalEvidence; readAt: number }>();
+
+  constructor(
+    private readonly ports: Ports,
+    private readonly problems: QueueError[],
+  ) {}
+
+  /**
+   * Reads what Work in `pools` still depends on, and `incoming`. First comes what a grant is about to rely on, then
+   * what was never read. Only a thorough look polls the rest, in a new order each time so that all get their turn.
+   */
+  async refresh(
+    state: QueueState,
+    depth: keyof typeof MAX_READS,
+    pools: readonly string[],
+    incoming: readonly ExternalDependency[],
+  ): Promise<void> {
+    const { clock, random } = this.ports;
+    const now = clock.now();
+    const relied: ExternalDependency[] = [];
+    const awaited = [...incoming];
+    for (const work of state.work.values()) {
+      if (work.phase !== 'queued' || !work.task.depends_on || !pools.includes(work.task.pool)) continue;
+      const hold = holdOf(state, work, now);
+      if (!hold) relied.push(...externalDependencies(work));
+      // Its predecessor may get a Result in this very transaction.
+      else if (hold.reason === 'external_wait' || hold.reason === 'dependency_wait')
+        awaited.push(...externalDependencies(work));
+    }
+    const holds = (dependency: ExternalDependency): boolean | undefined =>
+      state.evidence.get(evidenceKey(dependency))?.holds;
+    const polled = (depth === 'thorough' ? awaited.filter((dependency) => holds(dependency) === false) : [])
+      .map((dependency) => ({ dependency, order: random.fraction() }))
+      .sort((a, b) => a.order - b.order)
+      .map(({ dependency }) => dependency);
+    const ordered = [
+      ...relied,
+      ...awaited.filter((dependency) => holds(dependency) === undefined),
+      ...polled,
+      ...awaited.filter(holds),
+    ];
+
+    const distinct = new Map(ordered.map((dependency) => [evidenceKey(dependency), dependency]));
+    for (const [key, dependency] of [...distinct].slice(0, MAX_READS[depth])) {
+      if (this.isFresh(key, clock.now() + MAX_EVIDENCE_AGE_MS / 2)) continue;
+      if (!(await this.read(key, dependency))) return;
+    }
+  }
+
+  /** Records what has changed, and returns the keys that are fresh enough for a grant. */
+  record(draft: Draft): Set<string> {
+    const fresh = new Set<string>();
+    for (const [key, { evidence }] of this.readings) {
+      if (!this.isFresh(key, this.ports.clock.now())) continue;
+      fresh.add(key);
+      const known = draft.state.evidence.get(key);
+      if (known?.holds !== evidence.holds || known.detail !== evidence.detail)
+        draft.emit({ op: 'Evidence', evidence });
+    }
+    return fresh;
+  }
+
+  private isFresh(key: string, at: number): boolean {
+    return at - (this.readings.get(key)?.readAt ?? -Infinity) <= MAX_EVIDENCE_AGE_MS;
+  }
+
+  /** False when GitHub is failing, and further reads would only wait. */
+  private async read(key: string, dependency: ExternalDependency): Promise<boolean> {
+    const readAt = this.ports.clock.now();
+    try {
+      const holds = await this.ports.effectsGitHub.conditionHolds(dependency);
+      this.readings.set(key, { evidence: { key, holds }, readAt });
+    } catch (error) {
+      if (!(error instanceof QueueError)) throw error;
+      if (error instanceof GitHubError && error.kind !== 'refused') {
+        this.problems.push(error);
+        return false;
+      }
+      const detail = detailOf(withoutDiagnostics(error.message));
+      this.readings.set(key, { evidence: { key, holds: false, detail }, readAt });
+    }
+    return true;
+  }
+}

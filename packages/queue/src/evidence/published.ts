@@ -1,0 +1,107 @@
+import { parseDeclaration } from '@work-queue/effects';
+import {
+  digestOf,
+  parseSettings,
+  type Published,
+  type PublishedWorker,
+  QueueError,
+  quote,
+  type Settings,
+  SETTINGS_PATH,
+} from '@work-queue/ledger';
+import type { Route } from '@work-queue/schemas';
+import type { SourceHead, SourceSnapshot } from '@work-queue/store';
+import { lockIsCurrent, readWorkerContract, workerNameOf } from '@work-queue/workflows/contract';
+import type { Ports } from '../ports.ts';
+
+function invalid(detail: string): PublishedWorker {
+  return { problem: { reason: 'worker_invalid', detail } };
+}
+
+function settingsIn({ files }: SourceSnapshot): Settings {
+  const file = files.get(SETTINGS_PATH);
+  if (file?.error !== undefined) throw new QueueError('invalid_settings', file.error);
+  return parseSettings(file?.text);
+}
+
+/** Every workflow that takes an assignment, sound or not. */
+function workersIn({ files }: SourceSnapshot, revision: string): Map<string, PublishedWorker> {
+  const workers = new Map<string, PublishedWorker>();
+  for (const [path, { id, text }] of files) {
+    if (!/\.ya?ml$/.test(path) || text === undefined) continue;
+    const name = workerNameOf(path);
+    try {
+      const contract = readWorkerContract(path, text);
+      if (!contract) continue;
+      parseDeclaration(contract.safe_outputs, `${path}: safe-outputs`);
+      if (!/^[A-Za-z0-9][\w.-]{0,99}$/.test(name)) {
+        workers.set(
+          name,
+          invalid(`Rename ${quote(path)}: a worker's name has only letters, digits, "_", "." and "-".`),
+        );
+      } else if (workers.has(name)) {
+        workers.set(name, invalid(`Two files are workers named ${quote(name)}. Rename or delete ${path}.`));
+      } else {
+        workers.set(name, { route: { revision, contract }, source: id });
+      }
+    } catch (error) {
+      if (!(error instanceof QueueError)) throw error;
+      workers.set(name, invalid(error.message));
+    }
+  }
+  return workers;
+}
+
+function staleLock({ files }: SourceSnapshot, path: string): PublishedWorker | undefined {
+  if (!path.endsWith('.lock.yml')) return undefined;
+  const markdownPath = path.replace(/\.lock\.yml$/, '.md');
+  const markdown = files.get(markdownPath)?.text;
+  if (markdown !== undefined && lockIsCurrent(files.get(path)?.text ?? '', markdown)) return undefined;
+  return invalid(
+    `${path} was not compiled from the published ${markdownPath}. Run \`work-queue compile\` and push both.`,
+  );
+}
+
+/**
+ * Reads settings and workers from the default branch, and never from a checkout. A worker that isn't installed yet
+ * also needs a lock that matches its Markdown; one that is keeps running while its source is being edited.
+ */
+export async function readPublished(
+  { remote, github }: Pick<Ports, 'remote' | 'github'>,
+  { branch, revision }: SourceHead,
+  isInstalled: (worker: string) => boolean,
+): Promise<Published> {
+  const [snapshot, registered] = await Promise.all([remote.source.read(revision), github.listWorkflows()]);
+  const settings = settingsIn(snapshot);
+  const stateOf = new Map(registered.map(({ path, state }) => [path, state]));
+  const workers = workersIn(snapshot, revision);
+  for (const [name, { route, source }] of workers) {
+    if (!route) continue;
+    const { path } = route.contract;
+    const state = stateOf.get(path) ?? 'not registered yet';
+    const detail = `On GitHub the workflow ${path} is ${state}. Enable it in the repository's Actions tab.`;
+    const sound: PublishedWorker = {
+      route,
+      // A change of `launch_ref` needs a Deployment too, because that is when its tag is made.
+      source: digestOf([source, snapshot.vendoredActionsId, settings.launch_ref], 16),
+      problem: state === 'active' ? undefined : { reason: 'worker_disabled', detail },
+    };
+    workers.set(name, (isInstalled(name) ? undefined : staleLock(snapshot, path)) ?? sound);
+  }
+  return { revision, branch, settings, workers };
+}
+
+/** A worker as it is at any commit. Throws when it is not a sound worker there. */
+export async function readRoute(
+  { remote }: Pick<Ports, 'remote'>,
+  worker: string,
+  revision: string,
+): Promise<Route> {
+  const { route, problem } = workersIn(await remote.source.read(revision), revision).get(worker) ?? {};
+  if (route) return route;
+  throw new QueueError(
+    'work_queue_profile_not_approved',
+    `At ${revision} the worker ${quote(worker)} can't take Work. ` +
+      (problem?.detail ?? 'That commit has no such worker. Use a commit that has it.'),
+  );
+}

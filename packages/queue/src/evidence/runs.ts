@@ -1,0 +1,117 @@
+import { failedFor, type GitHub } from '@work-queue/github';
+import {
+  isPastListingLag,
+  noRunEvidence,
+  openClaims,
+  type QueueError,
+  type QueueState,
+  reachesLaunch,
+  type RunEvidence,
+  type RunListing,
+  runOf,
+} from '@work-queue/ledger';
+import type { Reservation } from '@work-queue/schemas';
+import { tolerating } from '../steps.ts';
+
+const MAX_PAGES = 50;
+/** Up to this many runs are cheaper to read one by one than to page for. */
+const FEW_RUNS = 3;
+const MAX_SINGLE_READS = 100;
+
+/** Reads one unfiltered listing from its newest run backwards, a page at a time. */
+class Pager {
+  private page = 0;
+  private listing: RunListing | undefined;
+
+  constructor(
+    private readonly github: GitHub,
+    private readonly evidence: RunEvidence,
+    private path: string | undefined,
+  ) {}
+
+  async next(): Promise<void> {
+    const query = { workflowPath: this.path, page: this.page + 1 };
+    const { runs, hasMore, observedAtMs } = await this.github.listRuns(query).catch((error: unknown) => {
+      if (this.page > 0 || this.path === undefined || !failedFor(error, 'not_found')) throw error;
+      // The workflow was deleted. Its runs are still in the repository's listing.
+      this.path = undefined;
+      return this.github.listRuns({ page: 1 });
+    });
+    this.page++;
+    for (const run of runs) this.evidence.runs.set(run.id, run);
+    if (!this.listing)
+      this.evidence.listings.push((this.listing = { path: this.path, observedAtMs, reachesMs: 0 }));
+    this.listing.reachesMs = hasMore ? Math.min(...runs.map(({ createdAtMs }) => createdAtMs)) : -Infinity;
+  }
+
+  /** Goes on while `wanted` names a Reservation whose run could be further back. */
+  async readOn(wanted: () => Reservation[]): Promise<void> {
+    const isBeyond = (reservation: Reservation): boolean =>
+      !this.listing || !reachesLaunch(this.listing, reservation);
+    while (this.page < MAX_PAGES && wanted().some(isBeyond)) await this.next();
+  }
+}
+
+export interface RunSearch {
+  state: QueueState;
+  reservations: readonly Reservation[];
+  /** One page of one listing, or as much as it takes. */
+  depth: 'one-page' | 'thorough';
+  problems: QueueError[];
+}
+
+/** Looks for the runs of launched Reservations. What can't be read is left out, and proves nothing. */
+export async function findRuns(github: GitHub, search: RunSearch): Promise<RunEvidence> {
+  const { state, reservations, depth, problems } = search;
+  const evidence = noRunEvidence();
+  const paths = [...new Set(reservations.map(({ path }) => path))];
+  if (depth === 'one-page') {
+    await tolerating(problems, new Pager(github, evidence, paths.length === 1 ? paths[0] : undefined).next());
+  } else {
+    for (const path of paths) {
+      const ofPath = reservations.filter((reservation) => reservation.path === path);
+      await tolerating(problems, findAll(github, evidence, new Pager(github, evidence, path), ofPath));
+    }
+  }
+  const unsettled = reservations.filter((reservation) => openClaims(state, reservation).length > 0);
+  await tolerating(problems, findUnstarted(github, evidence, unsettled));
+  return evidence;
+}
+
+async function findAll(
+  github: GitHub,
+  evidence: RunEvidence,
+  pager: Pager,
+  all: Reservation[],
+): Promise<void> {
+  const unfound = (): Reservation[] => all.filter((reservation) => !runOf(reservation, evidence));
+  await pager.next();
+  await pager.readOn(() => {
+    const missing = unfound();
+    return missing.length > FEW_RUNS ? missing : missing.filter(({ run_id }) => run_id === undefined);
+  });
+  for (const id of unfound()
+    .flatMap(({ run_id }) => run_id ?? [])
+    .slice(0, MAX_SINGLE_READS)) {
+    const run = await github.getRun(id);
+    if (run) evidence.runs.set(id, run);
+    else evidence.notFound.add(id);
+  }
+  const observedAtMs = evidence.listings.at(-1)?.observedAtMs ?? 0;
+  await pager.readOn(() => unfound().filter((reservation) => isPastListingLag(reservation, observedAtMs)));
+}
+
+/** A concurrency group cancels runs before any step. Saying so points at the cause. */
+async function findUnstarted(
+  github: GitHub,
+  evidence: RunEvidence,
+  reservations: Reservation[],
+): Promise<void> {
+  const ended = reservations
+    .flatMap((reservation) => runOf(reservation, evidence) ?? [])
+    .filter((run) => run.ended);
+  for (const run of ended.slice(0, MAX_SINGLE_READS)) {
+    if (run.conclusion === 'startup_failure') run.started = false;
+    if (run.conclusion === 'cancelled') run.started = await github.runStarted(run.id, run.attempt);
+  }
+}

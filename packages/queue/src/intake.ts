@@ -1,0 +1,146 @@
+import { count, parseJson, QueueError } from '@work-queue/ledger';
+import type { SubmissionNode } from '@work-queue/schemas';
+import { readInputFile, sourceName } from './input/files.ts';
+import { readItems } from './input/items.ts';
+import {
+  graphNodes,
+  issueNode,
+  itemNodes,
+  type NodeFields,
+  payloadNode,
+  readContract,
+  type SharedFields,
+  sharedFields,
+} from './input/nodes.ts';
+import type { Ports } from './ports.ts';
+import { tolerating } from './steps.ts';
+import { type Submission, submit, type SubmitResult } from './submit.ts';
+
+/** A list may be far longer than the queue: most of it may be there already, or be left for a later `fill`. */
+const MAX_ITEMS = 50_000;
+
+/** Text that is given directly, or the path of a file, where "-" is standard input. */
+export type InputText = { text: string; name: string } | { path: string };
+
+export type WorkSource =
+  | { kind: 'payload' | 'graph'; input: InputText }
+  | { kind: 'items'; input: InputText; keyField?: string; format?: string }
+  | { kind: 'issues'; label: string };
+
+export interface IntakeRequest extends Pick<Submission, 'fill' | 'workers' | 'requestId' | 'occasion'> {
+  source: WorkSource;
+  fields: NodeFields;
+  /** For payloads that have no `effect_contract`: `none`, JSON, or the path of a file. */
+  contract?: string;
+  ifAbsent?: boolean;
+}
+
+export interface IntakeResult extends SubmitResult {
+  /** False when some of the source was left out, because of `fill` or a page of Issues that could not be read. */
+  complete: boolean;
+}
+
+/** Submits Work as people give it to the `submit` action and the submit commands. */
+export async function submitFrom(ports: Ports, request: IntakeRequest): Promise<IntakeResult> {
+  const { source, fields, ifAbsent, fill } = request;
+  if (source.kind !== 'payload' && fields.nodeKey !== undefined) {
+    throw new QueueError(
+      'invalid_flags',
+      'node-key names one Work. For a list use key-field, and in a graph node_key.',
+    );
+  }
+  const shared = sharedFields(fields, ports.clock.now());
+  const contract = request.contract === undefined ? undefined : await readContract(request.contract);
+  const unread: QueueError[] = [];
+  const nodes = (await readNodes(ports, source, shared, unread)).map((node) =>
+    contract === undefined ? node : { ...node, payload: { effect_contract: contract, ...node.payload } },
+  );
+  if (nodes.length === 0) {
+    if (unread[0]) throw unread[0];
+    return {
+      request_id: request.requestId ?? '',
+      work: [],
+      remaining: 0,
+      launches: [],
+      warnings: [],
+      problems: [],
+      complete: true,
+    };
+  }
+
+  // A duration gives another time when the request is repeated, so what counts is how it was written.
+  const written = (node: SubmissionNode): object => ({
+    ...node,
+    ...(node.expires_at === shared.expires_at && { expires_at: fields.expiresAt }),
+    ...(node.not_before === shared.not_before && { not_before: fields.notBefore }),
+  });
+  const result = await submit(ports, {
+    ...request,
+    graphs: [{ nodes, if_absent: ifAbsent }],
+    fingerprint:
+      request.requestId === undefined ? undefined : [nodes.map(written), ifAbsent ?? false, fill ?? false],
+  });
+  const created = result.work.filter((work) => work.created).length;
+  const cutShort = unread.map(
+    ({ message }) =>
+      new QueueError(
+        'intake_incomplete',
+        `The intake is incomplete: it admitted ${created} of the ${count(nodes.length, 'Issue')} that it could list. ` +
+          `Run it again to add the rest. ${message}`,
+      ),
+  );
+  return {
+    ...result,
+    problems: [...result.problems, ...cutShort],
+    complete: result.remaining + unread.length === 0,
+  };
+}
+
+async function readNodes(
+  ports: Ports,
+  source: WorkSource,
+  shared: SharedFields,
+  unread: QueueError[],
+): Promise<SubmissionNode[]> {
+  if (source.kind === 'issues') return issueNodes(ports, source.label, shared, unread);
+  const { input } = source;
+  const { text, name } =
+    'path' in input ? { text: await readInputFile(input.path), name: sourceName(input.path) } : input;
+  if (source.kind !== 'items') {
+    const value = parseJson(text, name);
+    return source.kind === 'graph' ? graphNodes(value, name, shared) : [payloadNode(value, name, shared)];
+  }
+  const items = await readItems(text, name, source.format);
+  if (items.length > MAX_ITEMS) throw tooMany(name);
+  return itemNodes(items, shared, source.keyField);
+}
+
+/** Oldest first, so that the order is the same on every run and new Issues don't shift the pages. */
+async function issueNodes(
+  { github }: Ports,
+  label: string,
+  shared: SharedFields,
+  unread: QueueError[],
+): Promise<SubmissionNode[]> {
+  const { repository } = github;
+  const nodes: SubmissionNode[] = [];
+  const readAll = async (): Promise<void> => {
+    for await (const { number } of github.listIssues(repository, {
+      labels: [label],
+      sort: 'created',
+      direction: 'asc',
+    })) {
+      if (nodes.length === MAX_ITEMS) throw tooMany('The label');
+      nodes.push(issueNode({ kind: 'issue', repository, number }, label, shared));
+    }
+  };
+  await tolerating(unread, readAll());
+  return nodes;
+}
+
+function tooMany(name: string): QueueError {
+  return new QueueError(
+    'input_too_large',
+    `${name} has more than ${count(MAX_ITEMS, 'entry', 'entries')}. Split it.`,
+  );
+}

@@ -1,0 +1,188 @@
+import { GitHubError } from '@work-queue/github';
+import {
+  ASSIGNMENT_INPUT,
+  assignmentOf,
+  type LaunchOutcome,
+  launchTag,
+  MINUTE_MS,
+  operationsOf,
+  QueueError,
+  type QueueState,
+  recordLaunch,
+} from '@work-queue/ledger';
+import type { Reservation, Transaction } from '@work-queue/schemas';
+import type { LedgerView, Publication } from '@work-queue/store';
+import { log } from './log.ts';
+import { type Ports, runUrl } from './ports.ts';
+import { tolerating } from './steps.ts';
+
+/** Others give a launch up after 15 minutes, so one that could not be sent well before then is handed back. */
+const MAX_LAUNCH_DELAY_MS = 5 * MINUTE_MS;
+
+export interface LaunchReport {
+  dispatch_id: string;
+  pool: string;
+  worker: string;
+  work_ids: string[];
+  outcome: LaunchOutcome['outcome'];
+  /** As `outcome`, but `bound` for a launch whose run the ledger has recorded. */
+  state: LaunchOutcome['outcome'] | 'bound';
+  run_id?: number;
+  run_url?: string;
+  code?: string;
+  cause?: string;
+}
+
+export interface Launched {
+  launches: LaunchReport[];
+  /** The latest state that this process knows. */
+  state: QueueState;
+}
+
+type Sent = { reservation: Reservation; result: LaunchOutcome };
+
+/**
+ * Sends one dispatch for each launch that this process's own line took on, and records the outcomes in one push.
+ * For anyone else's line it only reports. With `bind` off, runs that started are left for a later push to record.
+ */
+export async function launch(
+  ports: Ports,
+  { view, transaction, owned }: Publication<unknown>,
+  { bind, problems }: { bind: boolean; problems: QueueError[] },
+): Promise<Launched> {
+  if (!transaction) return { launches: [], state: view.state };
+  const checkedTags = new Map<string, Promise<LaunchOutcome | undefined>>();
+  const all: Sent[] = [];
+  const mine: Sent[] = [];
+  for (const reservation of await launchedBy(view, transaction)) {
+    const isMine = owned && reservation.state === 'launching' && reservation.nonce === transaction.nonce;
+    const result = isMine
+      ? await send(ports, view.state, reservation, checkedTags)
+      : recordedOutcome(reservation);
+    log.dispatch('launch: %s, sent here: %s', result.outcome, isMine);
+    all.push({ reservation, result });
+    if (isMine) mine.push({ reservation, result });
+  }
+
+  const needsRecord = ({ result }: Sent): boolean =>
+    result.outcome === 'launched' ? bind && result.runId !== undefined : result.outcome !== 'uncertain';
+  const recorded = mine.some(needsRecord)
+    ? await tolerating(problems, recordOutcomes(ports, mine, transaction.nonce))
+    : undefined;
+  const latest = recorded ?? view;
+  return {
+    launches: await Promise.all(all.map((sent) => reportOf(ports, latest, sent))),
+    state: latest.state,
+  };
+}
+
+async function launchedBy(view: LedgerView, transaction: Transaction): Promise<Reservation[]> {
+  const ids = operationsOf(transaction, 'Launch', 'Reservation').flatMap((operation) =>
+    operation.op === 'Launch' ? operation.dispatch : operation.launch ? operation.id : [],
+  );
+  return (await Promise.all(ids.map((id) => view.reservation(id)))).flatMap(
+    (reservation) => reservation ?? [],
+  );
+}
+
+async function send(
+  ports: Ports,
+  state: QueueState,
+  reservation: Reservation,
+  checkedTags: Map<string, Promise<LaunchOutcome | undefined>>,
+): Promise<LaunchOutcome> {
+  const { path, revision, launched_at = 0 } = reservation;
+  const branch = reservation.launch?.branch;
+  if (branch === undefined) {
+    const check = checkedTags.get(revision) ?? checkTag(ports, revision);
+    checkedTags.set(revision, check);
+    const obstacle = await check;
+    if (obstacle) return obstacle;
+  }
+  if (ports.clock.now() - launched_at > MAX_LAUNCH_DELAY_MS) {
+    return { outcome: 'deferred', code: 'launch_late', cause: 'Too much time has passed since the grant.' };
+  }
+  const inputs = { [ASSIGNMENT_INPUT]: JSON.stringify(assignmentOf(state, reservation)) };
+  // In full, because a branch could be given the name of the tag.
+  const ref = branch === undefined ? `refs/tags/${launchTag(revision)}` : `refs/heads/${branch}`;
+  const result = await ports.github.dispatchWorkflow(path, ref, inputs);
+  if (result.outcome === 'launched') return result;
+  return { ...result, outcome: result.outcome === 'throttled' ? 'deferred' : result.outcome };
+}
+
+/** Undefined when the tag leads to its revision. Git answers that for no quota. A deleted tag is made again. */
+async function checkTag({ remote, github }: Ports, revision: string): Promise<LaunchOutcome | undefined> {
+  const tag = launchTag(revision);
+  try {
+    if ((await remote.tagCommit(tag)) !== revision) await github.createTag(tag, revision);
+    return undefined;
+  } catch (error) {
+    if (!(error instanceof QueueError)) throw error;
+    const isDefinite =
+      error instanceof GitHubError ? error.kind === 'refused' : error.code === 'launch_tag_conflict';
+    return { outcome: isDefinite ? 'refused' : 'deferred', code: error.code, cause: error.message };
+  }
+}
+
+function recordedOutcome({ state, run_id, reason = 'outcome_unknown', detail }: Reservation): LaunchOutcome {
+  if (run_id !== undefined) return { outcome: 'launched', runId: run_id };
+  const cause = detail ?? 'An earlier request took on this launch, and its run is not known.';
+  return {
+    outcome: state === 'launching' ? 'uncertain' : state === 'reserved' ? 'deferred' : 'refused',
+    code: reason,
+    cause,
+  };
+}
+
+async function recordOutcomes(
+  { store, actor }: Ports,
+  sent: readonly Sent[],
+  nonce: string,
+): Promise<LedgerView> {
+  const { view } = await store.publish({
+    kind: 'record launches',
+    actor,
+    decide(draft) {
+      for (const { reservation, result } of sent) recordLaunch(draft, reservation.id, nonce, result);
+    },
+  });
+  return view;
+}
+
+async function reportOf(
+  { github }: Ports,
+  view: LedgerView,
+  { reservation, result }: Sent,
+): Promise<LaunchReport> {
+  const { id, pool, worker } = reservation;
+  const work_ids = (await view.claims(reservation.claims)).map(({ work }) => work);
+  const report = { dispatch_id: id, pool, worker, work_ids };
+  if (result.outcome !== 'launched') return { ...report, state: result.outcome, ...result };
+  const bound = (view.state.reservations.get(id) ?? reservation).run_id;
+  const run_id = bound ?? result.runId;
+  const run = run_id === undefined ? {} : { run_id, run_url: runUrl(github, run_id) };
+  return { ...report, outcome: 'launched', state: bound === undefined ? 'launched' : 'bound', ...run };
+}
+
+/** One error for the launches that did not start, so that a step can't pass in silence. */
+export function launchProblem(launches: readonly LaunchReport[]): QueueError | undefined {
+  const failed = launches.filter(({ outcome }) => outcome !== 'launched');
+  if (failed.length === 0) return undefined;
+  const consequences = {
+    refused: 'was refused. Its slot is free, and its Work lost no attempt',
+    deferred: 'was put off. The next launcher will send it',
+    uncertain:
+      'may or may not have started. It is never sent again, and keeps its slot until `reconcile` finds out',
+    launched: 'started',
+  };
+  const sentences = failed.map(
+    ({ worker, outcome, cause }) => `A run of ${worker} ${consequences[outcome]}: ${cause}`,
+  );
+  return new QueueError(
+    'launch_incomplete',
+    [
+      `${failed.length} of ${launches.length} launches are not known to have started.`,
+      ...new Set(sentences),
+    ].join('\n'),
+  );
+}

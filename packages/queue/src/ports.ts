@@ -1,0 +1,28 @@
+import type { QueueHome } from '@work-queue/effects';
+import type { GitHub } from '@work-queue/github';
+import type { Clock, Random } from '@work-queue/ledger';
+import type { LedgerStore, Remote } from '@work-queue/store';
+
+/** All that an operation touches. An action, a command and the simulator differ only in what they put here. */
+export interface Ports {
+  store: LedgerStore;
+  remote: Pick<Remote, 'source' | 'tagCommit'>;
+  github: GitHub;
+  /** Writes effects and Issues. It is `github`, unless the workflow gives another token for them. */
+  effectsGitHub: GitHub;
+  clock: Clock;
+  random: Random;
+  /** Who the ledger records as the author of a change. */
+  actor: () => Promise<string>;
+}
+
+export function homeOf({ github, store }: Ports): QueueHome {
+  return { repository: github.repository, queueBranch: store.branchName };
+}
+
+export function runUrl(
+  { serverUrl, repository }: Pick<GitHub, 'serverUrl' | 'repository'>,
+  runId: number,
+): string {
+  return `${serverUrl}/${repository}/actions/runs/${runId}`;
+}

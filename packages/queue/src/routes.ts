@@ -1,0 +1,81 @@
+import { failedFor } from '@work-queue/github';
+import { launchTag, operationsOf, type Published, type QueueState } from '@work-queue/ledger';
+import type { Route, Transaction } from '@work-queue/schemas';
+import type { SourceHead } from '@work-queue/store';
+import type { Ports } from './ports.ts';
+import { inBackground } from './steps.ts';
+
+const MAX_TIP_READS = 3;
+
+/** The default branch as one operation sees it. Each thing is read once, however often the publish loop turns. */
+export class Routes {
+  private head: Promise<SourceHead>;
+  private published: Published | undefined;
+  /** The revision that the ledger had been synced to when `head` was read. */
+  private syncedTo: { revision: string | undefined } | undefined;
+  private readonly pins = new Map<string, Route>();
+  private readonly tagged = new Set<string>();
+
+  private constructor(private readonly ports: Ports) {
+    this.head = inBackground(ports.remote.source.head());
+  }
+
+  /** A job's token can tag only a commit whose workflows match a branch tip, so a tip that has moved is read again. */
+  static async during<T>(ports: Ports, operation: (routes: Routes) => Promise<T>): Promise<T> {
+    for (let reads = 1; ; reads++) {
+      const routes = new Routes(ports);
+      try {
+        return await operation(routes);
+      } catch (error) {
+        if (reads === MAX_TIP_READS || !failedFor(error, 'workflows_permission')) throw error;
+        if ((await ports.remote.source.head()).revision === (await routes.head).revision) throw error;
+      }
+    }
+  }
+
+  /** Whether the ledger already has all that the default branch could tell about these workers. */
+  async areCurrent(state: QueueState, workers: readonly string[]): Promise<boolean> {
+    const isReady = (worker: string): boolean => {
+      const deployment = state.deployments.get(worker);
+      return deployment !== undefined && !deployment.unavailable;
+    };
+    return workers.every(isReady) && state.configuration?.config_ref === (await this.headFor(state)).revision;
+  }
+
+  async read(state: QueueState): Promise<Published> {
+    const head = await this.headFor(state);
+    if (this.published?.revision !== head.revision) {
+      // The YAML parser is loaded only when there are workflow files to read.
+      const { readPublished } = await import('./evidence/published.ts');
+      this.published = await readPublished(this.ports, head, (worker) => state.deployments.has(worker));
+    }
+    return this.published;
+  }
+
+  async pin(worker: string, revision: string): Promise<Route> {
+    const { readRoute } = await import('./evidence/published.ts');
+    const route = this.pins.get(`${worker} ${revision}`) ?? (await readRoute(this.ports, worker, revision));
+    this.pins.set(`${worker} ${revision}`, route);
+    return route;
+  }
+
+  /** Makes the launch tags that a transaction's routes need, before the ledger names them. */
+  readonly tag = async (transaction: Transaction): Promise<void> => {
+    const deployments =
+      this.published?.settings.launch_ref === 'tag' ? operationsOf(transaction, 'Deployment') : [];
+    const pins = operationsOf(transaction, 'Work').flatMap(({ task }) => task.pin ?? []);
+    for (const { revision } of [...deployments.map(({ route }) => route), ...pins]) {
+      if (!this.tagged.has(revision)) await this.ports.github.createTag(launchTag(revision), revision);
+      this.tagged.add(revision);
+    }
+  };
+
+  /** If another writer has synced meanwhile, it may have seen a newer tip, which an older one must not undo. */
+  private async headFor({ configuration }: QueueState): Promise<SourceHead> {
+    const revision = configuration?.config_ref;
+    const wasOvertaken = this.syncedTo && this.syncedTo.revision !== revision;
+    this.syncedTo = { revision };
+    if (wasOvertaken && (await this.head).revision !== revision) this.head = this.ports.remote.source.head();
+    return this.head;
+  }
+}

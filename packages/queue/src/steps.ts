@@ -1,0 +1,18 @@
+import { QueueError } from '@work-queue/ledger';
+
+/** Awaits a step that the rest of an operation can do without. Its failure is added to `problems`. */
+export async function tolerating<T>(problems: QueueError[], step: Promise<T>): Promise<T | undefined> {
+  try {
+    return await step;
+  } catch (error) {
+    if (!(error instanceof QueueError)) throw error;
+    problems.push(error);
+    return undefined;
+  }
+}
+
+/** Starts `step` now, for a caller that may never await it. */
+export function inBackground<T>(step: Promise<T>): Promise<T> {
+  step.catch(() => undefined);
+  return step;
+}

@@ -1,0 +1,149 @@
+import {
+  assignedClaim,
+  checkWorkerRun,
+  claimOf,
+  isPastListingLag,
+  predecessorIds,
+  QueueError,
+  type QueueState,
+  type RunIdentity,
+  workOf,
+} from '@work-queue/ledger';
+import type {
+  ActiveClaim,
+  Assignment,
+  Bounds,
+  Claim,
+  JsonObject,
+  PredecessorResult,
+  Reservation,
+  Role,
+  Snapshot,
+  Work,
+} from '@work-queue/schemas';
+import type { LedgerView } from '@work-queue/store';
+import { findRuns } from '../evidence/runs.ts';
+import { log } from '../log.ts';
+import type { Ports } from '../ports.ts';
+import { checkContractAtRun } from './run-contract.ts';
+
+export type ActivateRequest = { run: RunIdentity; bounds: Bounds } & (
+  { role: 'worker'; assignment: Assignment } | { role: Exclude<Role, 'worker'>; safeOutputs: JsonObject }
+);
+
+/** Takes the snapshot that a job works from, after checking a worker's assignment against the ledger. It only reads. */
+export async function activate(ports: Ports, request: ActivateRequest): Promise<Snapshot> {
+  const { role, run, bounds } = request;
+  const view = await ports.store.read();
+  const part =
+    role === 'worker'
+      ? await workerPart(ports, view, request.assignment, run)
+      : { safe_outputs: request.safeOutputs, claims: [] };
+  return {
+    version: 3,
+    role,
+    repository: ports.github.repository,
+    server_url: ports.github.serverUrl,
+    branch: ports.store.branchName,
+    commit: view.tip?.commit,
+    captured_at: Math.max(ports.clock.now(), view.state.time),
+    run_id: run.id,
+    run_attempt: run.attempt,
+    bounds,
+    ...part,
+    ledger: view.tip?.text,
+  };
+}
+
+async function workerPart(
+  ports: Ports,
+  view: LedgerView,
+  assignment: Assignment,
+  run: RunIdentity,
+): Promise<Pick<Snapshot, 'safe_outputs' | 'dispatch_id' | 'assigned_claims' | 'claims'>> {
+  const { state } = view;
+  const reservation = await view.reservation(assignment.dispatch_id);
+  checkWorkerRun(state, reservation, assignment, run);
+  const claims = await view.claims(reservation.claims);
+  if (!reservation.contract || !claims.some((claim) => claim.state === 'open')) throw settled(claims);
+  if (run.attempt > 1) {
+    throw new QueueError(
+      'rerun_refused',
+      `A worker does its work only in the first attempt of a run, and this is attempt ${run.attempt}. ` +
+        'The queue itself tries unfinished Work again, in a new run.',
+    );
+  }
+  if (reservation.state === 'launching' && isPastListingLag(reservation, ports.clock.now())) {
+    await checkListed(ports, state, reservation, run);
+  }
+  await checkContractAtRun(ports, reservation, run);
+
+  const open = reservation.claims.flatMap((id, index) =>
+    claimOf(state, id).state === 'open' ? activeClaim(state, claimOf(state, id), index) : [],
+  );
+  log.claims('activate: %d of %d Claims open', open.length, claims.length);
+  return {
+    safe_outputs: reservation.contract.safe_outputs,
+    dispatch_id: reservation.id,
+    assigned_claims: claims.length,
+    claims: open,
+  };
+}
+
+function settled(claims: readonly Claim[]): QueueError {
+  const ends = claims.map(
+    ({ id, state, reason }) => `Claim ${id} is ${state}${reason ? ` (${reason})` : ''}`,
+  );
+  return new QueueError(
+    'claim_settled',
+    `This run's assignment is already settled, so there is nothing to do: ${ends.join('; ')}. ` +
+      'To run failed Work again, use `work-queue retry`.',
+  );
+}
+
+/** A launch this old that no listing shows can be given up at any moment, and its slot given to another run. */
+async function checkListed(
+  ports: Ports,
+  state: QueueState,
+  reservation: Reservation,
+  run: RunIdentity,
+): Promise<void> {
+  const problems: QueueError[] = [];
+  const { runs } = await findRuns(ports.github, {
+    state,
+    reservations: [reservation],
+    depth: 'thorough',
+    problems,
+  });
+  if (runs.has(run.id)) return;
+  throw (
+    problems[0] ??
+    new QueueError(
+      'assignment_refused',
+      "This run started over 15 minutes after its launch, and GitHub doesn't list it. The queue will try its Work again.",
+    )
+  );
+}
+
+function activeClaim(state: QueueState, claim: Claim, index: number): ActiveClaim {
+  const work = workOf(state, claim.work);
+  const { graph_id, node_key, subject } = work.task;
+  return {
+    ...assignedClaim(work, claim.id, index),
+    graph_id,
+    node_key,
+    attempt: claim.attempt,
+    subject,
+    results: predecessorIds(work).map((id) => resultOf(state, workOf(state, id))),
+    previous: work.result,
+  };
+}
+
+function resultOf(state: QueueState, { id, task, phase, reason, result, claims }: Work): PredecessorResult {
+  const identity = { work_id: id, node_key: task.node_key };
+  if (phase === 'done')
+    return { ...identity, state: phase, result: result?.value, resources: result?.resources ?? [] };
+  // Work that is unfinished now had failed when this Claim was granted, and has been retried since.
+  const detail = phase === 'failed' ? state.claims.get(claims.at(-1) ?? '')?.detail : undefined;
+  return { ...identity, state: phase === 'cancelled' ? phase : 'failed', reason, detail, resources: [] };
+}

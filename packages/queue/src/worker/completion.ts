@@ -1,0 +1,65 @@
+import { manifestOf } from '@work-queue/effects';
+import {
+  claimOf,
+  type Draft,
+  endAttempt,
+  pauseOf,
+  pendingRoom,
+  settleDelivery,
+  workOf,
+} from '@work-queue/ledger';
+import type { Claim, Work } from '@work-queue/schemas';
+import type { Verdict } from './review.ts';
+
+const FULL_QUEUE_SNOOZE_SECONDS = 300;
+
+export interface CompletionFacts {
+  runAttempt: number;
+  /** Who will write the effects. Needed only when there are some. */
+  principal: string | undefined;
+  /** For the admission of follow-up Work. */
+  archived: ReadonlyMap<string, Work>;
+}
+
+/** Cancels or completes each open Claim. One with no effects has nothing to verify, and gets its Result at once. */
+export function closeClaims(
+  draft: Draft,
+  verdicts: ReadonlyMap<string, Verdict>,
+  facts: CompletionFacts,
+): void {
+  for (const [id, verdict] of verdicts) {
+    const claim = claimOf(draft.state, id);
+    if (!verdict.completed) {
+      endAttempt(draft, claim, verdict.end);
+      continue;
+    }
+    const { finish, effects, followUps } = verdict;
+    if (!hasRoomFor(draft, claim, followUps.length)) {
+      const detail = 'Its follow-up Work could not be admitted: the queue is full, or admission is paused.';
+      endAttempt(draft, claim, {
+        reason: 'queue_full',
+        detail,
+        retryAfterSeconds: FULL_QUEUE_SNOOZE_SECONDS,
+      });
+      continue;
+    }
+    const outcome = {
+      run_attempt: facts.runAttempt,
+      keep_open: finish?.keep_open || undefined,
+      result: finish?.result,
+      ...(effects.length > 0 && { effects: manifestOf(effects), principal: facts.principal }),
+      ...(followUps.length > 0 && { follow_ups: followUps }),
+    };
+    draft.emit({ op: 'Completion', claim: id, outcome });
+    if (effects.length === 0)
+      settleDelivery(draft, claim, { status: 'verified', resources: [] }, facts.archived);
+  }
+}
+
+/** Asked before the Completion, because nothing may refuse the Result that admits them. The parent makes room for one. */
+function hasRoomFor({ state }: Draft, claim: Claim, followUps: number): boolean {
+  if (followUps === 0) return true;
+  return (
+    !pauseOf(state, 'admission', workOf(state, claim.work).task.pool) && followUps <= pendingRoom(state) + 1
+  );
+}

@@ -1,0 +1,130 @@
+import { type ExecutedOperation, previewOf } from '@work-queue/effects';
+import { handleAt, QueueError, type WorkState, statusOf } from '@work-queue/ledger';
+import type { Assignment, Claim, Disposition, Json, VerifiedResource } from '@work-queue/schemas';
+import type { LedgerView } from '@work-queue/store';
+import type { LaunchReport } from '../launch.ts';
+import type { Delivery } from './deliver.ts';
+import type { Verdict } from './review.ts';
+
+export type FinishOutcome =
+  | 'completed'
+  | 'cancelled'
+  | 'completed_with_cancellations'
+  | 'delivery_pending'
+  | 'delivery_failed'
+  | 'staged_preview';
+
+/** One Claim, as the ledger has it after `finish`. */
+export interface ClaimReport {
+  handle: string;
+  claim_id: string;
+  work_id: string;
+  node_key: string;
+  state: Claim['state'];
+  delivery?: Claim['delivery'];
+  work_state?: WorkState;
+  reason?: string;
+  detail?: string;
+  dispositions?: Disposition[];
+  result?: Json;
+  resources: VerifiedResource[];
+  /** The worker's `noop` messages. */
+  notes: string[];
+  /** In staged mode, what would have been done. */
+  preview: string[];
+  /** What this process did for the Claim, and what went wrong. */
+  audit: {
+    operations: ExecutedOperation[];
+    temporaryIds: object;
+    errors: { code: string; message: string }[];
+  };
+}
+
+export interface FinishResult {
+  outcome: FinishOutcome;
+  claims: ClaimReport[];
+  launches: LaunchReport[];
+  /** Reads that failed. The run was settled without them. */
+  warnings: QueueError[];
+  /** Refused outputs, failed or unverified deliveries, and writes that did not land. */
+  problems: QueueError[];
+}
+
+type Facts = Pick<FinishResult, 'launches' | 'warnings' | 'problems'> & {
+  verdicts: ReadonlyMap<string, Verdict>;
+  deliveries: ReadonlyMap<string, Delivery>;
+  isPreview: boolean;
+};
+
+export async function finishResult(
+  view: LedgerView,
+  assignment: Assignment,
+  facts: Facts,
+): Promise<FinishResult> {
+  const { launches, warnings, isPreview } = facts;
+  const reservation = await view.reservation(assignment.dispatch_id);
+  const claims = await view.claims(reservation?.claims ?? []);
+  const workById = await view.work(claims.map(({ work }) => work));
+  const reports = claims.map((claim, index): ClaimReport => {
+    const { state, delivery, reason, detail, dispositions } = claim;
+    const work = workById.get(claim.work);
+    const verdict = facts.verdicts.get(claim.id);
+    const done = facts.deliveries.get(claim.id);
+    const result = delivery === 'verified' ? work?.result : undefined;
+    const error = errorOf(claim, verdict);
+    return {
+      handle: handleAt(index),
+      claim_id: claim.id,
+      work_id: claim.work,
+      node_key: work?.task.node_key ?? '',
+      ...{ state, delivery, reason, detail, dispositions },
+      work_state: work && statusOf(view.state, work, view.state.time).state,
+      result: result?.value,
+      resources: result?.resources ?? [],
+      notes: verdict?.notes ?? [],
+      preview: isPreview && verdict ? previewLines(verdict) : [],
+      audit: {
+        operations: done?.operations ?? [],
+        temporaryIds: done?.report?.temporaryIds ?? {},
+        errors: error ? [error] : [],
+      },
+    };
+  });
+  const faults = reports.flatMap(({ handle, audit }) =>
+    audit.errors.map(({ code, message }) => new QueueError(code, `Claim ${handle}: ${message}`)),
+  );
+  const outcome = isPreview ? 'staged_preview' : outcomeOf(claims);
+  return { outcome, claims: reports, launches, warnings, problems: [...faults, ...facts.problems] };
+}
+
+function errorOf(claim: Claim, verdict: Verdict | undefined): { code: string; message: string } | undefined {
+  if (verdict?.completed === false && verdict.fault) {
+    return { code: verdict.fault.code, message: `nothing was delivered. ${verdict.fault.message}` };
+  }
+  if (claim.delivery === 'failed') {
+    const message = `delivery failed. ${claim.detail ?? ''} When that is put right: work-queue retry --work-id ${claim.work.slice(0, 12)}`;
+    return { code: 'delivery_failed', message };
+  }
+  if (claim.delivery !== 'pending') return undefined;
+  const message = `delivery is not verified yet, and is never repeated. ${claim.detail ?? ''} To verify again: work-queue reconcile --dispatch-id ${claim.dispatch}`;
+  return { code: 'delivery_pending', message };
+}
+
+function previewLines(verdict: Verdict): string[] {
+  if (!verdict.completed) return [`Cancel the Claim (${verdict.end.reason}).`];
+  const followUps = verdict.followUps.map(
+    (node, index) => `Submit follow-up Work ${node.node_key ?? index + 1}.`,
+  );
+  return [...previewOf(verdict.effects), ...followUps, 'Complete the Claim.'];
+}
+
+function outcomeOf(claims: readonly Claim[]): FinishOutcome {
+  if (claims.some(({ delivery }) => delivery === 'failed')) return 'delivery_failed';
+  if (claims.some(({ delivery }) => delivery === 'pending')) return 'delivery_pending';
+  const completed = claims.filter(({ state }) => state === 'completed').length;
+  return completed === claims.length
+    ? 'completed'
+    : completed === 0
+      ? 'cancelled'
+      : 'completed_with_cancellations';
+}

@@ -1,0 +1,87 @@
+import { type ClaimReview, handleOf, parseIntents, type Redactor, reviewClaim } from '@work-queue/effects';
+import {
+  type AttemptEnd,
+  claimOf,
+  FINISH_TOOL,
+  handleAt,
+  QueueError,
+  type QueueState,
+  workOf,
+} from '@work-queue/ledger';
+import type { Intent, Reservation, WorkerContract } from '@work-queue/schemas';
+import { homeOf, type Ports } from '../ports.ts';
+
+/** What the `agent` job left behind. A QueueError stands for an artifact that was there but can't be used. */
+export type Staged = string | undefined | QueueError;
+
+/** A Claim is either completed as reviewed, or cancelled. A `fault` is a rule that its staged calls broke. */
+export type Verdict =
+  | ({ completed: true } & ClaimReview)
+  | { completed: false; end: AttemptEnd; fault?: QueueError; notes: string[] };
+
+export interface ReviewOptions {
+  workers: readonly string[];
+  redactor: Redactor;
+}
+
+/** Judges each open Claim of a Reservation by itself, from untrusted data. Keyed by Claim ID. */
+export function reviewAssignment(
+  ports: Ports,
+  state: QueueState,
+  { claims, contract }: Reservation & { contract: WorkerContract },
+  staged: Staged,
+  { workers, redactor }: ReviewOptions,
+): Map<string, Verdict> {
+  const refused = (error: unknown): Verdict => {
+    if (!(error instanceof QueueError)) throw error;
+    const fault = new QueueError(error.code, redactor.text(error.message));
+    return { completed: false, end: { reason: fault.code, detail: fault.message }, fault, notes: [] };
+  };
+  const open = claims.flatMap((id, index) =>
+    claimOf(state, id).state === 'open' ? { id, handle: handleAt(index) } : [],
+  );
+
+  let byHandle: Map<string, Intent[]>;
+  try {
+    byHandle = sortByHandle(
+      staged,
+      claims.map((_, index) => handleAt(index)),
+    );
+  } catch (error) {
+    // A call that belongs to no Claim could be an output that any of them has lost.
+    return new Map(open.map(({ id }) => [id, refused(error)]));
+  }
+
+  const judge = (id: string, handle: string): Verdict => {
+    const work = workOf(state, claimOf(state, id).work);
+    try {
+      const context = { home: homeOf(ports), state, work, contract, workers, redactor };
+      return verdictOf(reviewClaim(context, byHandle.get(handle) ?? []));
+    } catch (error) {
+      return refused(error);
+    }
+  };
+  return new Map(open.map(({ id, handle }) => [id, judge(id, handle)]));
+}
+
+function sortByHandle(staged: Staged, handles: string[]): Map<string, Intent[]> {
+  if (staged instanceof QueueError) throw staged;
+  const byHandle = new Map(handles.map((handle): [string, Intent[]] => [handle, []]));
+  for (const intent of parseIntents(staged ?? ''))
+    byHandle.get(handleOf(intent.claim_handle, handles))?.push(intent);
+  return byHandle;
+}
+
+function verdictOf(review: ClaimReview): Verdict {
+  const { finish, notes } = review;
+  if (finish?.outcome === 'completed') return { completed: true, ...review };
+  const end: AttemptEnd = finish
+    ? {
+        reason: finish.retry_after_seconds === undefined ? 'worker_cancelled' : 'worker_snoozed',
+        detail: finish.reason,
+        permanent: finish.permanent,
+        retryAfterSeconds: finish.retry_after_seconds,
+      }
+    : { reason: 'no_finish_intent', detail: `The job ended without calling ${FINISH_TOOL} for this Claim.` };
+  return { completed: false, end, notes };
+}
