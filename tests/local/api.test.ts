@@ -272,7 +272,7 @@ describe('dispatches', () => {
 
 test("a run's attempts, jobs and artifacts can be read until it is deleted", async () => {
   const upload = `import artifact from ${JSON.stringify(new URL('../../node_modules/@actions/artifact/lib/artifact.js', import.meta.url))};
-await artifact.uploadArtifact('notes', ['notes.txt'], '.');`;
+await artifact.uploadArtifact('notes', ['notes.txt'], '.', { retentionDays: 31 });`;
   const { github, call } = await start({
     'notes.txt': 'kept',
     'upload/action.yml': 'name: Upload\ndescription: Uploads\nruns: { using: node24, main: main.mjs }\n',
@@ -286,6 +286,7 @@ await artifact.uploadArtifact('notes', ['notes.txt'], '.');`;
       },
     ),
   });
+  await github.advance(10 * 86_400_000);
   const { id, conclusion, jobs } = await github.run('w.yml');
   expect([conclusion, jobs.first.conclusion]).toEqual(['failure', 'success']);
   const run = `./actions/runs/${id}`;
@@ -309,7 +310,7 @@ await artifact.uploadArtifact('notes', ['notes.txt'], '.');`;
   expect(others).toEqual([]);
   const redirect = await call(`GET ${artifact.archive_download_url}`);
   expect(await (await fetch(redirect.headers.get('location')!)).text()).toMatch(/^PK.*notes\.txt/s);
-  await github.advance(91 * 86_400_000);
+  await github.advance(32 * 86_400_000);
   expect((await call(`GET ${artifact.archive_download_url}`)).status).toBe(410);
   expect((await call(`POST ${run}/rerun`)).status).toBe(403);
 

@@ -78,3 +78,13 @@ test('kill-job ends a job at one of its requests', async () => {
   await github.run('w.yml');
   expect(github.failures()).toEqual([expect.stringContaining('lost communication')]);
 });
+
+test('a checkout outlasts two failed fetches, as the real action does', async () => {
+  const github = await startHarness(
+    workflow('w', {}, { only: { steps: [{ uses: 'actions/checkout@v5' }] } }),
+  );
+  github.fault('fetch', { answer: 503, times: 2 });
+  expect((await github.run('w.yml')).conclusion).toBe('success');
+  github.fault('fetch', { answer: 503, times: 3 });
+  expect((await github.run('w.yml')).conclusion).toBe('failure');
+});

@@ -111,3 +111,12 @@ test('a schedule fires once when the clock is moved past it, and jobs see the mo
     .map(Number);
   expect(Math.min(fromNow, fromConstructor)).toBeGreaterThan(tomorrow.getTime());
 });
+
+test('a job can run the vendored bundle', async () => {
+  const steps = [
+    { uses: 'actions/checkout@v5', with: { 'sparse-checkout': '.github/work-queue' } },
+    { run: 'node .github/work-queue/bin/work-queue.mjs local --help' },
+  ];
+  const github = await startHarness(workflow('w', {}, { only: { steps } }), { vendor: true });
+  expect((await github.run('w.yml')).jobs.only.log).toContain('--advance');
+});

@@ -131,7 +131,7 @@ export class Artifacts {
     }
     const details = {
       contentType: optionalField(call, 'mime_type') ?? ZIP,
-      expiresAtMs: this.clock.now() + retentionMs(call),
+      expiresAtMs: expiryOf(call, this.clock.now()),
     };
     const taken = existing.some((each) => each.name === name && each.attempt === attempt);
     const url = taken ? undefined : this.reservations.reserve(call, reservationName(call), details);
@@ -192,11 +192,9 @@ function reservationName(call: Call): string {
   return `${call.job.runId}/${call.job.attempt}/${requiredField(call, 'name')}`;
 }
 
-/** A client counts from the machine's time, which the service's clock may have been moved past. */
-function retentionMs(call: Call): number {
-  const expiresAt = optionalField(call, 'expires_at');
-  if (expiresAt === undefined) return MAX_RETENTION_MS;
-  const retention = Date.parse(expiresAt) - Date.now();
-  if (!(retention > 0)) throw new TwirpError('invalid_argument', 'expires_at must be a time in the future');
-  return Math.min(retention, MAX_RETENTION_MS);
+function expiryOf(call: Call, now: number): number {
+  const asked = optionalField(call, 'expires_at');
+  const expiry = asked === undefined ? Infinity : Date.parse(asked);
+  if (!(expiry > now)) throw new TwirpError('invalid_argument', 'expires_at must be a time in the future');
+  return Math.min(expiry, now + MAX_RETENTION_MS);
 }

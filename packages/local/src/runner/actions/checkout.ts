@@ -55,18 +55,21 @@ export async function checkout(step: StepContext): Promise<void> {
   );
   const target = checkoutTarget(inputs.ref, github);
   const depth = Math.max(Math.floor(Number(inputs['fetch-depth'] || 1)) || 0, 0);
-  await git(
-    ...QUICK_FETCH.flatMap((setting) => ['-c', setting]),
-    `--config-env=http.${origin}.extraheader=CHECKOUT_HEADER`,
-    ...[
-      'fetch',
-      '--quiet',
-      '--no-tags',
-      '--no-recurse-submodules',
-      ...(depth > 0 ? [`--depth=${depth}`] : []),
-    ],
-    ...['origin', ...refspecsFor(target, { allHistory: depth === 0, tags: isTrue(inputs['fetch-tags']) })],
-  );
+  const fetch = (): Promise<string[]> =>
+    git(
+      ...QUICK_FETCH.flatMap((setting) => ['-c', setting]),
+      `--config-env=http.${origin}.extraheader=CHECKOUT_HEADER`,
+      ...[
+        'fetch',
+        '--quiet',
+        '--no-tags',
+        '--no-recurse-submodules',
+        ...(depth > 0 ? [`--depth=${depth}`] : []),
+      ],
+      ...['origin', ...refspecsFor(target, { allHistory: depth === 0, tags: isTrue(inputs['fetch-tags']) })],
+    );
+  // The real action also tries three times, though with a pause between them.
+  await fetch().catch(fetch).catch(fetch);
 
   const patterns = inputs['sparse-checkout'].split('\n').flatMap((line) => line.trim() || []);
   if (patterns.length > 0) {
