@@ -32,11 +32,14 @@ export function expandMatrix(matrix: unknown): Combination[] {
 }
 
 function* product([axis, ...rest]: [string, unknown][], chosen: Combination = {}): Generator<Combination> {
-  if (!axis) return yield chosen;
+  if (!axis) {
+    yield chosen;
+    return;
+  }
   const [name, values] = axis;
   if (!Array.isArray(values) || values.length === 0)
     throw invalid(`needs a list of values for ${quote(name)}`);
-  for (const value of values) yield* product(rest, { ...chosen, [name]: value });
+  for (const value of values as unknown[]) yield* product(rest, { ...chosen, [name]: value });
 }
 
 function matches(value: unknown, pattern: unknown): boolean {

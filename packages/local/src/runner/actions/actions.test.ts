@@ -1,0 +1,94 @@
+import { expect, test } from '@jest/globals';
+import type { AppTokenRequest } from '../index.ts';
+import { folderWith, rehearseSteps } from '../testing/rehearsal.ts';
+
+const manifest = (rest: string) => `name: Test\ndescription: A test\n${rest}`;
+const repository = folderWith({
+  'greet/action.yml': manifest(`inputs:
+  who-is it: { default: '\${{ github.repository }}' }
+  token: { default: '\${{ github.token }}' }
+runs: { using: node24, main: main.cjs, post: post.cjs }`),
+  'greet/main.cjs': `const { env } = process;
+    console.log('main', env['INPUT_WHO-IS_IT'], env.GITHUB_ACTION, env.ACTIONS_RUNTIME_TOKEN.length);
+    require('fs').appendFileSync(env.GITHUB_STATE, 'id=' + env.GITHUB_ACTION);`,
+  'greet/post.cjs': `console.log('post', process.env.STATE_id, process.env['INPUT_WHO-IS_IT'])`,
+  'staged/action.yaml': manifest(
+    'runs: { using: node20, pre: a.cjs, main: a.cjs, post: a.cjs, post-if: success() }',
+  ),
+  'staged/a.cjs': `console.log('staged')`,
+  'composite/action.yml': manifest('runs: { using: composite, steps: [] }'),
+  'docker/action.yml': manifest('runs: { using: docker, image: Dockerfile }'),
+  'typo/action.yml': manifest('runs:\n  using: node24\n  main: a.js\n  psot: a.js'),
+});
+const options = { actionRepositories: { 'Some/Actions': repository } };
+
+test('actions get inputs and state, and their post steps run in reverse, even after a failure', async () => {
+  const { printed, log } = await rehearseSteps(
+    [
+      { run: `cp -r ${repository}/greet .` },
+      { uses: './greet', with: { 'Who-Is It': 'you', extra: 1 } },
+      { uses: 'some/actions/greet@v1' },
+      { uses: 'some/actions/staged@v1' },
+      { run: 'false' },
+      { uses: './greet' },
+    ],
+    options,
+  );
+  const unexpected = "##[warning]Unexpected input(s) 'extra', valid inputs are ['who-is it', 'token']";
+  expect(printed).toEqual([
+    'staged',
+    unexpected,
+    'main you __self 19',
+    'main local/project __some_actions 19',
+    'staged',
+    '##[error]Process completed with exit code 1.',
+    'post __some_actions local/project',
+    unexpected,
+    'post __self you',
+  ]);
+  expect(log).toContain('with:\n  who-is it: you\n  extra: 1\n  token: ***\n');
+});
+
+test.each([
+  [{ uses: 'other/thing@v2' }, /doesn't support the action "other\/thing@v2"/],
+  [{ uses: 'some/actions/composite@v1' }, /doesn't support composite actions/],
+  [{ uses: 'some/actions/docker@v1' }, /doesn't support Docker actions/],
+  [{ uses: 'some/actions/typo@v1' }, /action.yml:6: .*psot/],
+  [{ uses: './absent' }, /Run actions\/checkout before/],
+  [{ uses: 'actions/checkout@v5', with: { submodules: true } }, /doesn't support the input "submodules"/],
+  [{ uses: 'actions/checkout@v5', with: { path: '../x' } }, /not under the workspace/],
+  [{ run: "echo ${{ hashFiles('a') }}" }, /doesn't support hashFiles/],
+])('%j is refused by name', async (step, message) => {
+  const { job } = await rehearseSteps([step], options);
+  expect(job).toMatchObject({
+    conclusion: 'failure',
+    annotations: [{ message: expect.stringMatching(message) }],
+  });
+});
+
+test('setup-node gives the running Node, and an App token is masked and revoked', async () => {
+  const requests: AppTokenRequest[] = [];
+  let revoked = 0;
+  const { printed } = await rehearseSteps(
+    [
+      { uses: 'actions/setup-node@v6', with: { 'node-version': 24 } },
+      {
+        id: 'app',
+        uses: 'actions/create-github-app-token@v3',
+        with: { 'client-id': 'client', 'private-key': 'key', 'permission-pull-requests': 'write' },
+      },
+      { run: 'echo $(command -v node) ${{ steps.app.outputs.token }} ${{ steps.app.outputs.app-slug }}' },
+    ],
+    {
+      createAppToken(request) {
+        requests.push(request);
+        return { token: 'app-token-value', appSlug: 'bot', installationId: 1, revoke: () => void revoked++ };
+      },
+    },
+  );
+  expect(printed.slice(1)).toEqual([`${process.execPath} *** bot`]);
+  expect(requests).toEqual([
+    { clientId: 'client', privateKey: 'key', permissions: { metadata: 'read', 'pull-requests': 'write' } },
+  ]);
+  expect(revoked).toBe(1);
+});
