@@ -40,7 +40,7 @@ afterAll(() => {
   rmSync(root, { recursive: true, force: true });
 });
 beforeEach(() => {
-  now = Date.now() + 30 * DAY_MS;
+  now = Date.now();
   const random = { hex: (digits: number) => randomBytes(digits / 2).toString('hex'), fraction: Math.random };
   options = { directory: newFolder(), clock: { now: () => now }, random };
   service = new ResultsService(options);
