@@ -38,7 +38,7 @@ function workQueue(args: string, { cwd = root, bin = BIN } = {}) {
 }
 
 const success = (text: string) => ({ status: 0, output: expect.stringContaining(text) });
-const failure = (text: string) => ({ status: 1, output: expect.stringContaining(text) });
+const failure = (text: string, status = 1) => ({ status, output: expect.stringContaining(text) });
 
 beforeEach(() => {
   root = mkdtempSync(join(tmpdir(), 'init-'));
@@ -89,7 +89,7 @@ test('init overwrites nothing, and --update-actions replaces only the actions', 
 });
 
 test('--actions is needed only once, and copies nothing', () => {
-  expect(workQueue('init --actions octo/queue')).toEqual(failure('OWNER/REPO@REF'));
+  expect(workQueue('init --actions octo/queue')).toEqual(failure('OWNER/REPO@REF', 2));
   workQueue('init --actions octo/queue@v1');
   write(`${FOLDER}/w.md`, SAMPLES['command-worker.md']);
   workQueue('compile');

@@ -23,7 +23,8 @@ function changing(
   const claim = claimOf(state, id);
   if (from === 'open') ensure(claim.state === 'open', `Claim ${id} is ${claim.state}, not open`);
   else ensure(claim.delivery === 'pending', `Claim ${id} has no Completion that awaits delivery`);
-  remember(claim.requests, request);
+  // The first is the grant, which `explain` replays.
+  remember(claim.requests, request, 1);
   return [claim, workOf(state, claim.work)];
 }
 

@@ -12,9 +12,10 @@ export type Rules<Names extends Operation['op']> = {
   [Name in Names]: (state: QueueState, operation: Extract<Operation, { op: Name }>, stamp: Stamp) => void;
 };
 
-export function remember(list: string[], id: string): void {
+/** When the list is full, the oldest entry after the first `pinned` goes. */
+export function remember(list: string[], id: string, pinned = 0): void {
   if (list.at(-1) === id) return;
-  if (list.push(id) > MAX_REMEMBERED) list.shift();
+  if (list.push(id) > MAX_REMEMBERED) list.splice(pinned, 1);
 }
 
 export function countActivity(

@@ -1,0 +1,81 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { GlobalFlags, Invocation } from './invocation.ts';
+
+/** A handler declares the type of the flags that its command defines. */
+type Handler = (invocation: Invocation, flags: never, ...operands: string[]) => Promise<void>;
+
+const examples = new WeakMap<Command, string[]>();
+
+/** Each example is what follows `work-queue`. They go into `--help` and the command reference. */
+export function withExamples(command: Command, ...given: string[]): Command {
+  const lines = given.map((words) => `work-queue ${words}`);
+  examples.set(command, lines);
+  return command.addHelpText('after', ['', 'Examples:', ...lines.map((line) => `  ${line}`)].join('\n'));
+}
+
+export function examplesOf(command: Command): string[] {
+  return examples.get(command) ?? [];
+}
+
+/** Makes the `run` of a module the command's action. The module is loaded only then. */
+export function handledBy(command: Command, load: () => Promise<{ run: Handler }>): Command {
+  return command.action(async () => {
+    const [{ run }, { Invocation }] = await Promise.all([load(), import('./invocation.ts')]);
+    const invocation = new Invocation(command.optsWithGlobals<GlobalFlags>(), process.env, process.cwd());
+    try {
+      await run(invocation, command.opts() as never, ...command.args);
+    } finally {
+      await invocation.close();
+    }
+  });
+}
+
+export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+    const range = most === Number.MAX_SAFE_INTEGER ? `of at least ${least}` : `from ${least} to ${most}`;
+    throw new InvalidArgumentError(`Give a whole number ${range}.`);
+  };
+}
+
+/** For a flag that may be given more than once. */
+export function repeated(text: string, earlier: string[] = []): string[] {
+  return [...earlier, text];
+}
+
+/** For a flag that may be given more than once, and with commas. */
+export function commaSeparated(text: string, earlier: string[] = []): string[] {
+  const items = text.split(',').map((item) => item.trim());
+  if (items.includes(''))
+    throw new InvalidArgumentError('Give one or more values, with commas between them.');
+  return [...earlier, ...items];
+}
+
+export const WORK_SELECTOR = 'its node_key, or the start of its ID';
+
+export function graphScopeOption(): Option {
+  return new Option('--graph <id>', 'the graph to look for --work-id in');
+}
+
+export interface BudgetFlags {
+  pool?: string;
+  maxClaims?: number;
+  maxDispatches?: number;
+}
+
+export function withBudgetOptions(command: Command): Command {
+  return command
+    .option('--pool <name>', 'the pool (default: default)')
+    .option('--max-claims <n>', 'the most Claims to grant', wholeNumber(1, 4096))
+    .option(
+      '--max-dispatches <n>',
+      'the most runs to reserve (default: 1, without --max-claims)',
+      wholeNumber(1, 4096),
+    );
+}
+
+export function withPageOptions(command: Command, rows: string, most: number): Command {
+  return command
+    .option('--offset <n>', `skip this many ${rows}`, wholeNumber(0))
+    .option('--limit <n>', `show at most this many, up to ${most}`, wholeNumber(1, most));
+}

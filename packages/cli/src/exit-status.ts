@@ -1,0 +1,47 @@
+/** The first entry whose pattern matches an error's code gives the status. Any other refusal gives 1. */
+export const EXIT_STATUSES = [
+  {
+    status: 2,
+    meaning: 'Bad input: a flag, a file or a setting. Nothing was changed.',
+    codes:
+      /^(usage|selection_ambiguous|repository_unknown|payload_has_credential|output_out_of_scope)$|^(invalid|input|dependency|contract)_|^(?!ledger_)\w+_invalid$/,
+  },
+  {
+    status: 3,
+    meaning: 'No such Work, Claim, request, pool, worker or snapshot.',
+    codes: /_not_found$|^work_queue_|^(revision_unknown|snapshot_expired)$/,
+  },
+  {
+    status: 4,
+    meaning: 'No token, or a token, a role or a rule that does not allow it.',
+    codes:
+      /^(token_missing|role_required|git_(unauthorized|forbidden)|push_(refused|rule_violation|signature_required))$|^github_(bad_credentials|forbidden|permission_denied|sso_required|ruleset_violation|workflows_permission)$/,
+  },
+  {
+    status: 5,
+    meaning: "The queue's state does not allow it: a conflict, a full queue or a pause.",
+    codes: /_(conflict|paused)$|^queue_(full|busy)$/,
+  },
+  {
+    status: 6,
+    meaning: 'GitHub could not be reached, or was too busy. Try again.',
+    codes:
+      /^(git_unavailable|publish_timeout|intake_incomplete)$|_(transport_failed|rate_limited|server_error|unreadable_reply)$/,
+  },
+  {
+    status: 7,
+    meaning: 'A change or a launch may or may not have happened. Look before you go on.',
+    codes: /_uncertain$|^launch_incomplete$/,
+  },
+  {
+    status: 8,
+    meaning: '`wait`: some of the Work failed, was cancelled or can never run.',
+    codes: /^work_not_done$/,
+  },
+  { status: 9, meaning: '`wait`: time ran out.', codes: /^wait_timeout$/ },
+  { status: 70, meaning: 'A bug in work-queue.', codes: /^internal_error$/ },
+] as const;
+
+export function exitStatusOf(code: string): number {
+  return EXIT_STATUSES.find(({ codes }) => codes.test(code))?.status ?? 1;
+}

@@ -1,0 +1,109 @@
+import {
+  type ClaimDetails,
+  count,
+  type DependencyStatus,
+  type Inspection,
+  inspectWork,
+  stateAround,
+} from '@work-queue/ledger';
+import { requireOneOf } from '../failure.ts';
+import type { Invocation } from '../invocation.ts';
+import { reservationLines, verdictLines, workHeadline } from '../output/explanation-text.ts';
+import {
+  duration,
+  moment,
+  relativeTime,
+  remedyLines,
+  runLink,
+  type Scene,
+  stateSpan,
+  workLabel,
+} from '../output/phrases.ts';
+import { type Cell, fields, sections, table, titled } from '../output/table.ts';
+import { type Line, styled } from '../output/terminal.ts';
+import { checkGraphHasWork, selection, type SelectorFlags } from '../selectors.ts';
+
+export async function run(invocation: Invocation, flags: SelectorFlags): Promise<void> {
+  requireOneOf({ '--work-id': flags.workId, '--claim-id': flags.claimId });
+  checkGraphHasWork(flags);
+  const reading = await invocation.read();
+  const { view, now, snapshot } = reading;
+  const { work, claim } = await selection(view, flags);
+  const inspection = inspectWork(await stateAround(view, work, now, claim), work, now, claim);
+  invocation.report({ json: { snapshot, ...inspection }, text: () => inspectionLines(inspection, reading) });
+}
+
+export function inspectionLines(inspection: Inspection, scene: Scene): Line[] {
+  const { work, details, scheduling, claim, dispatch } = inspection;
+  const when = (time: number | null): string | null => (time === null ? null : moment(time, scene.now));
+  const { subject, backing_issue, max_attempts } = details;
+  const attempts = inspection.selection.kind === 'claim' && claim ? [claim] : details.attempts;
+  const unlisted = details.successors_total - details.successors.length;
+  const successors = details.successors.map((one) => [workLabel(one), stateSpan(one.state)]);
+  return sections(
+    [workHeadline(work, scene), ...verdictLines(scheduling, scene)],
+    fields([
+      ['ID', work.work_id],
+      ['Graph', work.graph_id],
+      ['Route', `pool ${work.pool}, worker ${work.worker}, priority ${work.priority}`],
+      ['Fairness key', work.fairness_key],
+      ['Concurrency key', details.concurrency_key],
+      ['Dedup key', details.dedup_key],
+      ['Submitted', when(work.submitted_at)],
+      ['Not before', when(details.not_before)],
+      ['Expires', when(details.expires_at)],
+      ['Pinned to', details.execution_ref],
+      ['Staged by', details.parent_work_id],
+      ['Subject', subject && `${subject.repository}#${subject.number}`],
+      ['Backing Issue', backing_issue && `${backing_issue.repository}#${backing_issue.number}`],
+      ['Attempts used', `${work.attempts_used}${max_attempts === null ? '' : ` of ${max_attempts}`}`],
+      ['Snoozes', details.snoozes > 0 && String(details.snoozes)],
+      ['Results', details.results > 1 && String(details.results)],
+    ]),
+    titled('Depends on', table(undefined, details.dependencies.map(dependencyCells), '  ')),
+    titled('Successors', [
+      ...table(undefined, successors, '  '),
+      ...(unlisted > 0 ? [`  and ${unlisted} more`] : []),
+    ]),
+    titled(
+      'Attempts',
+      attempts.flatMap((one) => attemptLines(one, scene)),
+    ),
+    titled('Reservation', reservationLines(dispatch ? [dispatch] : [], scene)),
+    remedyLines(scheduling.remedies, scene),
+  );
+}
+
+function dependencyCells(dependency: DependencyStatus): Cell[] {
+  if (dependency.kind === 'work') {
+    const { state, on } = dependency;
+    return [
+      workLabel(dependency),
+      state ? stateSpan(state) : 'archived',
+      on === 'settled' ? 'any outcome will do' : '',
+    ];
+  }
+  const { repository, number, condition, satisfied, detail } = dependency;
+  const seen = satisfied === null ? 'not checked yet' : satisfied ? condition : `not ${condition}`;
+  return [`${repository}#${number}`, seen, detail ?? ''];
+}
+
+function attemptLines(claim: ClaimDetails, scene: Scene): Line[] {
+  const { attempt, claim_id, state, reason, delivery, delivery_age_ms, granted_at, ended_at } = claim;
+  const pending = delivery_age_ms === null ? '' : ` for ${duration(delivery_age_ms)}`;
+  const outcome = `${state}${delivery ? `, delivery ${delivery}${pending}` : ''}${reason ? ` (${reason})` : ''}`;
+  const took = ended_at === null ? '' : `, took ${duration(ended_at - granted_at)}`;
+  const effects = claim.effects.map(({ type, disposition }) => [type, disposition].filter(Boolean).join(' '));
+  const notes = [
+    claim.detail ?? '',
+    effects.length === 0 ? '' : `${count(effects.length, 'effect')}: ${effects.join(', ')}`,
+    runLink(scene, claim.run_id),
+  ];
+  return [
+    [
+      `  ${attempt}. ${claim_id}  ${outcome}`,
+      styled('dim', `  granted ${relativeTime(granted_at, scene.now)}${took}`),
+    ],
+    ...notes.filter((note) => note !== '').map((note) => `     ${note}`),
+  ];
+}

@@ -1,0 +1,162 @@
+import {
+  checkPoolKnown,
+  count,
+  findWork,
+  MAX_PAGE_ROWS,
+  type Progress,
+  progressOf,
+  QueueError,
+  quote,
+  SECOND_MS,
+  selectGraph,
+  shortId,
+  statusOf,
+  summarizeWork,
+  WORK_STATES,
+  workOfGraph,
+} from '@work-queue/ledger';
+import { parseDuration } from '@work-queue/queue/input/times';
+import type { Work } from '@work-queue/schemas';
+import { printProblem, usageError } from '../failure.ts';
+import type { Invocation, Reading } from '../invocation.ts';
+import { duration, stateSpan, workLabel } from '../output/phrases.ts';
+import { table } from '../output/table.ts';
+import type { Span } from '../output/terminal.ts';
+import { selectedWork } from '../selectors.ts';
+
+interface Flags {
+  workId?: string[];
+  graph?: string;
+  pool?: string;
+  timeout?: string;
+  interval?: string;
+}
+
+const FIRST_INTERVAL_MS = SECOND_MS;
+const LONGEST_INTERVAL_MS = 10 * SECOND_MS;
+const MIN_INTERVAL_MS = 100;
+/** A timer of more than 24 days would fire at once. */
+const MAX_SLEEP_MS = 2 ** 31 - 1;
+const MAX_FAILED_READS = 5;
+const MAX_LISTED = 10;
+
+type Watch = (reading: Reading) => Promise<Work[]>;
+
+function durationFlag(name: string, text: string | undefined, leastMs: number): number | undefined {
+  if (text === undefined) return undefined;
+  const milliseconds = parseDuration(text);
+  if (milliseconds !== undefined && milliseconds >= leastMs) return milliseconds;
+  const least = leastMs === 0 ? '' : `, of at least ${leastMs / SECOND_MS}s`;
+  throw usageError(`${name} is ${quote(text)}; it must be a duration such as 30s, 15m or 1h30m${least}.`);
+}
+
+/** A graph or a pool can grow during the wait, so its Work is looked up afresh at each read. */
+async function watchFor({ view }: Reading, { workId, graph, pool }: Flags): Promise<Watch> {
+  if (workId !== undefined) {
+    const ids = (await selectedWork(view, workId, graph)).map(({ id }) => id);
+    return (reading) => findWork(reading.view, ids);
+  }
+  if (graph !== undefined) {
+    const graphId = await selectGraph(view, graph);
+    return (reading) => workOfGraph(reading.view, graphId);
+  }
+  if (pool !== undefined) checkPoolKnown(view.state, pool);
+  const startedAt = view.state.time;
+  const ids = new Set<string>();
+  return (reading) => {
+    for (const { id, task, settled_at = Infinity } of reading.view.state.work.values()) {
+      if (settled_at > startedAt && (pool ?? task.pool) === task.pool) ids.add(id);
+    }
+    return findWork(reading.view, ids);
+  };
+}
+
+function progressSpans({ total, work_by_state }: Progress): Span[] {
+  const others = WORK_STATES.filter((state) => state !== 'done' && work_by_state[state] > 0);
+  return [
+    stateSpan('done', `${work_by_state.done} of ${total} done`),
+    ...others.flatMap((state) => [', ', stateSpan(state, `${work_by_state[state]} ${state}`)]),
+  ];
+}
+
+/** An outage is waited out for a few reads. Until it ends, the wait goes on with what it last saw. */
+function patientReader(invocation: Invocation): (last: Reading) => Promise<Reading> {
+  let failures = 0;
+  return async (last) => {
+    try {
+      const reading = await invocation.read();
+      failures = 0;
+      return reading;
+    } catch (error) {
+      const isOutage = error instanceof QueueError && error.code === 'git_unavailable';
+      if (!isOutage || ++failures >= MAX_FAILED_READS) throw error;
+      invocation.err.status([]);
+      printProblem('warning', error.message);
+      return last;
+    }
+  };
+}
+
+export async function run(invocation: Invocation, flags: Flags): Promise<void> {
+  const timeoutMs = durationFlag('--timeout', flags.timeout, 0) ?? Infinity;
+  const intervalMs = durationFlag('--interval', flags.interval, MIN_INTERVAL_MS);
+  const { clock } = await invocation.connect();
+  const startedAt = clock.now();
+  const readAgain = patientReader(invocation);
+  let reading = await invocation.read();
+  const watch = await watchFor(reading, flags);
+
+  let shown = '';
+  let pauseMs = FIRST_INTERVAL_MS;
+  try {
+    for (;;) {
+      const watched = await watch(reading);
+      const progress = progressOf(reading.view.state, watched, reading.now);
+      const waitedMs = clock.now() - startedAt;
+      if (progress.unfinished === 0 || waitedMs >= timeoutMs) {
+        invocation.err.status([]);
+        return report(invocation, reading, watched, progress, waitedMs);
+      }
+      const counts = JSON.stringify(progress);
+      if (counts !== shown || invocation.err.isInteractive) {
+        invocation.err.status([...progressSpans(progress), `  ${duration(waitedMs)}`]);
+      }
+      pauseMs = counts === shown ? Math.min(pauseMs * 1.5, LONGEST_INTERVAL_MS) : FIRST_INTERVAL_MS;
+      shown = counts;
+      await clock.sleep(Math.min(intervalMs ?? pauseMs, timeoutMs - waitedMs, MAX_SLEEP_MS));
+      reading = await readAgain(reading);
+    }
+  } finally {
+    invocation.err.status([]);
+  }
+}
+
+function report(
+  invocation: Invocation,
+  reading: Reading,
+  watched: Work[],
+  progress: Progress,
+  waitedMs: number,
+): void {
+  const { view, now, snapshot, commandFlags } = reading;
+  const notDone = watched.filter((work) => statusOf(view.state, work, now).state !== 'done');
+  const listed = notDone.slice(0, MAX_PAGE_ROWS).map((work) => summarizeWork(view.state, work, now));
+  const problems = listed.slice(0, 1).map(({ work_id }) => {
+    const amount = `${count(notDone.length, 'Work is', 'Work are')} not done`;
+    const why = `To see why: work-queue explain --work-id ${shortId(work_id)}${commandFlags}`;
+    return progress.unfinished > 0
+      ? new QueueError('wait_timeout', `${amount} after ${duration(waitedMs)}. ${why}`)
+      : new QueueError('work_not_done', `${amount}, and will not be without help. ${why}`);
+  });
+  const rows = listed
+    .slice(0, MAX_LISTED)
+    .map((work) => [workLabel(work), stateSpan(work.state), work.reason ?? '']);
+  invocation.report({
+    json: { snapshot, ...progress, not_done: listed },
+    text: () =>
+      progress.total === 0
+        ? ['There is no unfinished Work.']
+        : [progressSpans(progress), ...table(undefined, rows, '  ')],
+    problems,
+  });
+}

@@ -1,0 +1,117 @@
+import { constants } from 'node:os';
+import { DEFAULT_BRANCH, QueueError, type SnapshotIdentity, snapshotIdentity } from '@work-queue/ledger';
+import type { Connection } from '@work-queue/queue';
+import type { LedgerView } from '@work-queue/store';
+import { printProblem, reportFailure } from './failure.ts';
+import type { Scene } from './output/phrases.ts';
+import { type Line, Terminal } from './output/terminal.ts';
+import { selectRepository } from './setting/repository.ts';
+import { selectServer } from './setting/server.ts';
+import { findToken } from './setting/token.ts';
+
+const INTERRUPTIONS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+
+/** Unlike dying of the signal, this runs the exit handlers, which remove the temporary Git storage. */
+function exitOnSignal(signal: NodeJS.Signals): void {
+  process.exit(128 + constants.signals[signal]);
+}
+
+export interface GlobalFlags {
+  repo?: string;
+  branch?: string;
+  json?: boolean;
+  requestId?: string;
+}
+
+/** The queue at one moment. */
+export interface Reading extends Scene {
+  view: LedgerView;
+  snapshot: SnapshotIdentity & { repository: string; branch: string; commit: string | null };
+}
+
+export interface Report {
+  json: object;
+  /** Not called with `--json`. */
+  text(): Line[];
+  /** Failures that the command went on without. */
+  warnings?: readonly QueueError[];
+  /** Failures that came after some of it was done. The first gives the exit status. */
+  problems?: readonly QueueError[];
+}
+
+/** One run of one command: its global flags, its way to the queue, and its output. */
+export class Invocation {
+  readonly out = new Terminal(process.stdout);
+  /** For progress and prompts, which are no part of the answer. */
+  readonly err = new Terminal(process.stderr);
+  private connecting: Promise<Connection> | undefined;
+
+  constructor(
+    readonly globals: GlobalFlags,
+    readonly env: NodeJS.ProcessEnv,
+    readonly cwd: string,
+  ) {}
+
+  /** Finds the repository and the token on the first call. Sends nothing. */
+  connect(): Promise<Connection> {
+    return (this.connecting ??= this.open());
+  }
+
+  private async open(): Promise<Connection> {
+    const { env, cwd, globals } = this;
+    const server = selectServer(env);
+    const repository = await selectRepository(globals.repo, server, { env, cwd });
+    const token = await findToken(server, { env, cwd });
+    const { connect } = await import('@work-queue/queue/connect');
+    if (env.RUNNER_DEBUG === '1' || env.ACTIONS_RUNNER_DEBUG === 'true') {
+      (await import('@work-queue/queue/log')).enableDebugLog();
+    }
+    const connection = connect({ ...server, repository, token, branch: globals.branch });
+    for (const signal of INTERRUPTIONS) process.once(signal, exitOnSignal);
+    return connection;
+  }
+
+  async close(): Promise<void> {
+    for (const signal of INTERRUPTIONS) process.off(signal, exitOnSignal);
+    const connection = await this.connecting?.catch(() => undefined);
+    await connection?.close();
+  }
+
+  /** Fetches the tip. It makes no REST call. */
+  async read(): Promise<Reading> {
+    const { store, clock, github } = await this.connect();
+    const view = await store.read();
+    const identity = snapshotIdentity(view.state, clock.now());
+    const { repository, serverUrl } = github;
+    return {
+      view,
+      now: identity.captured_at,
+      home: { repository, serverUrl },
+      commandFlags: this.commandFlags(repository),
+      snapshot: { repository, branch: store.branchName, commit: view.tip?.commit ?? null, ...identity },
+    };
+  }
+
+  /** What a suggested command needs, to reach the queue that this one did. */
+  private commandFlags(repository: string): string {
+    const { repo, branch = DEFAULT_BRANCH } = this.globals;
+    const quoted = /^[\w./-]+$/.test(branch) ? branch : `'${branch.replaceAll("'", "'\\''")}'`;
+    return (
+      (repo === undefined ? '' : ` --repo ${repository}`) +
+      (branch === DEFAULT_BRANCH ? '' : ` --branch ${quoted}`)
+    );
+  }
+
+  /** Prints a command's answer, as JSON or as text. */
+  report(report: Report): void {
+    const { json, warnings = [], problems = [] } = report;
+    for (const { message } of warnings) printProblem('warning', message);
+    if (!this.globals.json) this.out.print(report.text());
+    if (problems[0]) {
+      const all = new QueueError(problems[0].code, problems.map(({ message }) => message).join('\n'));
+      reportFailure(all, { json: this.globals.json ?? false, partial: json });
+    } else if (this.globals.json) {
+      this.out.printJson(json);
+    }
+  }
+}

@@ -1,0 +1,87 @@
+import { type Remedy, shortId, type WorkState } from '@work-queue/ledger';
+import { runUrl } from '@work-queue/queue/ports';
+import prettyMs from 'pretty-ms';
+import { type Line, type Span, type Style, styled } from './terminal.ts';
+
+/** What turns a view's times, run IDs and commands into words for this reader. */
+export interface Scene {
+  now: number;
+  home: { serverUrl: string; repository: string };
+  /** Goes after a suggested command. */
+  commandFlags: string;
+}
+
+const STATE_STYLES: Record<WorkState, Style> = {
+  waiting: 'yellow',
+  available: 'cyan',
+  claimed: 'blue',
+  verifying: 'magenta',
+  done: 'green',
+  failed: 'red',
+  cancelled: 'dim',
+};
+const LAST_DATE_MS = 8.64e15;
+
+export function stateSpan(state: WorkState, text: string = state): Span {
+  return styled(STATE_STYLES[state], text);
+}
+
+export function duration(milliseconds: number): string {
+  return milliseconds < 1000 ? '0s' : prettyMs(milliseconds, { unitCount: 2, secondsDecimalDigits: 0 });
+}
+
+export function relativeTime(time: number, now: number): string {
+  return time > now ? `in ${duration(time - now)}` : `${duration(now - time)} ago`;
+}
+
+/** In UTC. A deadline can lie past the last date that JavaScript has. */
+export function date(time: number): string {
+  return time > LAST_DATE_MS ? `${time} ms` : new Date(time).toISOString().replace(/\.\d+Z$/, 'Z');
+}
+
+export function moment(time: number, now: number): string {
+  return `${date(time)} (${relativeTime(time, now)})`;
+}
+
+export function runLink({ home }: Scene, runId: number | null): string {
+  return runId === null ? '' : runUrl(home, runId);
+}
+
+/** "backoff 3, key_busy 1", largest first, without the zeros. */
+export function tallied(counts: Record<string, number>): string {
+  return Object.entries(counts)
+    .filter(([, amount]) => amount > 0)
+    .sort(([, a], [, b]) => b - a)
+    .map(([name, amount]) => `${name} ${amount.toLocaleString('en-US')}`)
+    .join(', ');
+}
+
+export function workLabel({ work_id, node_key }: { work_id: string; node_key: string | null }): string {
+  return node_key === null || node_key === 'root' ? shortId(work_id) : `${node_key} (${shortId(work_id)})`;
+}
+
+/** The best way out comes last, so that the output ends with the command to run. */
+export function remedyLines(remedies: readonly Remedy[], { commandFlags }: Scene): Line[] {
+  const [best, ...others] = remedies;
+  if (!best) return [];
+  const lines = ({ purpose, command }: Remedy, style: Style): Line[] => [
+    styled('dim', `  # ${purpose}`),
+    ['  ', styled(style, command + commandFlags)],
+  ];
+  const alternatives = others.flatMap((remedy) => lines(remedy, 'cyan'));
+  return [
+    ...(others.length > 0 ? [styled('bold', 'Other ways out'), ...alternatives, ''] : []),
+    styled('bold', 'To move it on'),
+    ...lines(best, 'green'),
+  ];
+}
+
+export function nextPageLines(nextOffset: number | null, total: number): Line[] {
+  if (nextOffset === null) return [];
+  return [
+    styled(
+      'dim',
+      `${(total - nextOffset).toLocaleString('en-US')} more. Repeat with --offset ${nextOffset}.`,
+    ),
+  ];
+}

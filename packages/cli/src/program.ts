@@ -1,0 +1,79 @@
+import { DEFAULT_BRANCH } from '@work-queue/ledger/format/ledger-text';
+import { Command } from 'commander';
+import { registerCompile } from './commands/compile.ts';
+import { registerInit } from './commands/init.ts';
+import { registerLocal } from './commands/local.ts';
+import { registerReading } from './commands/reading.ts';
+import { registerSubmitting } from './commands/submitting.ts';
+import { withExamples } from './define.ts';
+import { reportFailure } from './failure.ts';
+import { ignoreClosedPipes } from './output/terminal.ts';
+import { VERSION } from './version.ts';
+
+const SETUP_EXAMPLES: Record<string, string[]> = {
+  init: ['init', 'init --actions OWNER/REPO@REF'],
+  compile: ['compile', 'compile queue-worker --check'],
+  local: [
+    'local -- work-queue submit-work --file work.json',
+    'local --state /tmp/rehearsal --advance 20m -- work-queue stats',
+  ],
+};
+
+/** Only flags and help are defined here. Each command loads its code when it runs. */
+export function createProgram(installation: string): Command {
+  const program = new Command('work-queue')
+    .description('A durable, fair job queue for GitHub Actions')
+    .option('--repo <OWNER/REPO>', 'the repository (default: GH_REPO, then the origin of this checkout)')
+    .option('--branch <name>', `the branch that holds the queue (default: ${DEFAULT_BRANCH})`)
+    .option('--json', 'print JSON, for a failure too')
+    .option(
+      '--request-id <id>',
+      'name a change, so that repeating it is safe; or select one to explain or trace',
+    )
+    .version(VERSION, '--version', 'print the version')
+    .helpOption('-h, --help', 'show the flags and examples of a command')
+    .configureHelp({ showGlobalOptions: true })
+    .configureOutput({ outputError: () => undefined })
+    .exitOverride();
+  withExamples(
+    program,
+    'init',
+    'submit-work --file work.json',
+    '--repo OWNER/REPO stats',
+    'explain --work-id build',
+  );
+
+  program.commandsGroup('Set up:');
+  registerInit(program, installation);
+  registerCompile(program, installation);
+  registerLocal(program, installation);
+  for (const command of program.commands) withExamples(command, ...(SETUP_EXAMPLES[command.name()] ?? []));
+
+  program.commandsGroup('Add Work:');
+  registerSubmitting(program);
+
+  program.commandsGroup('Look:');
+  registerReading(program);
+
+  program.commandsGroup('Help:');
+  program.helpCommand('help [command]', 'show the flags and examples of a command');
+  program.command('reference', { hidden: true }).action(async () => {
+    const { commandReference } = await import('./reference.ts');
+    process.stdout.write(commandReference(program));
+  });
+  return program;
+}
+
+export async function runProgram(installation: string, args: readonly string[]): Promise<void> {
+  ignoreClosedPipes();
+  const program = createProgram(installation);
+  // What follows "--" belongs to another program.
+  const own = args.includes('--') ? args.slice(0, args.indexOf('--')) : args;
+  try {
+    await program.parseAsync(args, { from: 'user' });
+  } catch (error) {
+    // A usage error can come before the flags are parsed.
+    const command = own.find((word) => program.commands.some((known) => known.name() === word));
+    reportFailure(error, { json: own.includes('--json'), command });
+  }
+}

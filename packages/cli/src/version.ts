@@ -1,0 +1,2 @@
+/** A vendored copy has no package.json to read this from. A test keeps the two equal. */
+export const VERSION = '0.1.0';
