@@ -3,6 +3,13 @@ import { fileURLToPath } from 'node:url';
 
 /** One build serves every action and the CLI. Each is a chunk of its own, so it loads only what it uses. */
 const programs = {
+  submit: () => import('@work-queue/actions/submit/main'),
+  'dispatch-next': () => import('@work-queue/actions/dispatch-next/main'),
+  activate: () => import('@work-queue/actions/activate/main'),
+  finish: () => import('@work-queue/actions/finish/main'),
+  reconcile: () => import('@work-queue/actions/reconcile/main'),
+  maintenance: () => import('@work-queue/actions/maintenance/main'),
+  'activate-post': () => import('@work-queue/actions/activate/post'),
   cli: () => import('@work-queue/cli'),
 } satisfies Record<string, () => Promise<{ main(installation: string): Promise<void> }>>;
 

@@ -24,8 +24,8 @@ export interface ApplyRequest {
   bounds: Bounds;
   declared: DeclaredOutputs;
   redactor: Redactor;
-  /** What the `agent` job staged, and in which attempt of the run. */
-  staged: { text: string; attempt: number };
+  /** What the `agent` job staged, and in which attempt of the run. Undefined when it uploaded nothing. */
+  staged: { content: string | QueueError; attempt: number } | undefined;
 }
 
 export interface ApplyResult {
@@ -42,7 +42,8 @@ export interface ApplyResult {
 /** Applies what a producer, dispatcher or observer staged, within its bounds. A re-run of this job repeats nothing. */
 export async function applyIntents(ports: Ports, request: ApplyRequest): Promise<ApplyResult> {
   const { run, bounds, declared, staged } = request;
-  const intents = parseIntents(staged.text);
+  if (staged?.content instanceof QueueError) throw staged.content;
+  const intents = parseIntents(staged?.content ?? '');
   const review = reviewRun({ ...request, home: homeOf(ports) }, intents);
   const { submissions, dispatches, effects, notes } = review;
   const nothing = {
@@ -53,6 +54,7 @@ export async function applyIntents(ports: Ports, request: ApplyRequest): Promise
     preview: [],
     problems: [],
   };
+  if (!staged) return { ...nothing, outcome: 'cancelled' };
   if (declared.staged) return { ...nothing, outcome: 'staged_preview', preview: previewLines(review) };
 
   const name = `run-${run.id}-${digestOf(

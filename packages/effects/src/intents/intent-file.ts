@@ -1,5 +1,6 @@
 import { parseJson, QueueError, validated } from '@work-queue/ledger';
 import { type Intent, type StagedOutput, validateIntent } from '@work-queue/schemas';
+import type { Redactor } from '../redactor.ts';
 
 /** The files of `WORK_QUEUE_DIR`. */
 export const SNAPSHOT_FILE = 'snapshot.json';
@@ -26,6 +27,31 @@ export function parseIntents(text: string): Intent[] {
 }
 
 /** `checkOutputs` checks its shape. */
-export function stagedOutputOf({ tool, args, changes }: Intent): StagedOutput {
+export function stagedOutputOf({ tool, args, changes, withheld }: Intent): StagedOutput {
+  if (withheld) {
+    throw new QueueError(
+      'output_has_secret',
+      'A changed file held a secret of the job, so the changes were not uploaded. Keep secrets out of the workspace.',
+    );
+  }
   return { ...changes, type: tool, args };
+}
+
+/** The intents file as it may leave its job. Text is redacted; files can't be, so those with a secret are withheld. */
+export function redactIntents(text: string, redactor: Redactor): string {
+  const holdsSecret = (file: unknown): boolean => {
+    const { path, content } = (file ?? {}) as Record<string, unknown>;
+    const plain = `${String(path)}\n${typeof content === 'string' ? Buffer.from(content, 'base64').toString() : ''}`;
+    return redactor.text(plain) !== plain;
+  };
+  return parseIntents(text)
+    .map(({ changes, ...intent }): Intent => {
+      const safe = {
+        ...intent,
+        ...redactor.json({ tool: intent.tool, claim_handle: intent.claim_handle, args: intent.args }),
+      };
+      return [changes?.files].flat().some(holdsSecret) ? { ...safe, withheld: true } : { ...safe, changes };
+    })
+    .map((intent) => `${JSON.stringify(intent)}\n`)
+    .join('');
 }

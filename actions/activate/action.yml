@@ -1,0 +1,50 @@
+name: Activate
+description: Starts the read-only job of a queue workflow. It checks the assignment against the ledger, puts work-queue on the PATH, and uploads what was staged when the job ends.
+inputs:
+  max-claims:
+    description: How many Claims, up to 16, the scheduler may pack into one run of this worker.
+    default: '1'
+  role:
+    description: worker, producer, dispatcher or observer.
+    default: worker
+  workers:
+    description: The workers that staged Work or launches may use, separated by commas. A worker may always use itself.
+  pools:
+    description: The pools that a producer or dispatcher may use, separated by commas.
+    default: default
+  repositories:
+    description: Repositories besides this one where a producer's Work may write, separated by commas.
+  max-dispatches:
+    description: The most runs that a dispatcher may launch.
+    default: '1'
+  redact:
+    description: Secret values to keep out of everything that is uploaded, logged or delivered, one a line.
+  safe-outputs:
+    description: For roles other than worker, the same as the input of finish.
+  token:
+    description: 'Needs contents: read and actions: read.'
+    default: ${{ github.token }}
+  branch:
+    description: The queue's branch.
+    default: work-queue
+outputs:
+  dispatch_id:
+    description: The ID of this launch.
+  claims:
+    description: A JSON list of the open Claims, each with its handle, IDs, payload (work) and results.
+  claim_count:
+    description: How many Claims are open.
+  claim_handle:
+    description: The handle of the first Claim.
+  claim_id:
+    description: The ID of the first Claim.
+  work_id:
+    description: The ID of its Work.
+  payload:
+    description: Its payload, as JSON.
+  results:
+    description: A JSON list of its predecessors' results.
+runs:
+  using: node24
+  main: index.mjs
+  post: post.mjs

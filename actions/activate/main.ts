@@ -1,0 +1,17 @@
+import { activate } from '@work-queue/queue';
+import { boundsInput, roleInput, safeOutputsInput, thisAssignment, thisRun } from '../support/job.ts';
+import { runAction } from '../support/run.ts';
+import { prepareJob } from './prepare-job.ts';
+import { reportActivation } from './report.ts';
+
+export const main = (installation: string): Promise<void> =>
+  runAction(async (ports, step) => {
+    const role = roleInput();
+    const part =
+      role === 'worker'
+        ? { role, assignment: thisAssignment() }
+        : { role, safeOutputs: await safeOutputsInput() };
+    const snapshot = await activate(ports, { run: thisRun(), bounds: boundsInput(role), ...part });
+    await prepareJob(step, snapshot, installation);
+    reportActivation(step, snapshot);
+  });

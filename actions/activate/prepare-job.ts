@@ -1,0 +1,40 @@
+import { mkdir, mkdtemp, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { addPath, exportVariable, saveState } from '@actions/core';
+import { INTENTS_FILE, SNAPSHOT_FILE } from '@work-queue/effects/intents/intent-file';
+import { QueueError } from '@work-queue/ledger';
+import type { Snapshot } from '@work-queue/schemas';
+import { uploadArtifact } from '../support/artifacts.ts';
+import { runnerVariable } from '../support/job.ts';
+import type { Step } from '../support/step.ts';
+
+/** Gives the job's later steps the snapshot, an empty intents file and the `work-queue` command. */
+export async function prepareJob(step: Step, snapshot: Snapshot, installation: string): Promise<void> {
+  const folder = await mkdtemp(join(runnerVariable('RUNNER_TEMP'), 'work-queue-'));
+  const text = JSON.stringify(snapshot);
+  await writeFile(join(folder, SNAPSHOT_FILE), text);
+  await writeFile(join(folder, INTENTS_FILE), '');
+
+  // The runner's own Node, because the job may have none on its PATH.
+  const words = [process.execPath, join(installation, 'bin', 'work-queue.mjs')];
+  const command = words.map((word) => `'${word.replaceAll("'", `'\\''`)}'`).join(' ');
+  await mkdir(join(folder, 'bin'));
+  await writeFile(join(folder, 'bin', 'work-queue'), `#!/bin/sh\nexec ${command} "$@"\n`, { mode: 0o755 });
+  addPath(join(folder, 'bin'));
+  exportVariable('WORK_QUEUE_DIR', folder);
+  saveState('folder', folder);
+
+  // It is only for `work-queue replay --run-id`, so the job goes on without it.
+  try {
+    if (step.redactor.text(text) !== text) {
+      throw new QueueError(
+        'snapshot_has_secret',
+        'The snapshot holds a secret of this job, so it was not uploaded.',
+      );
+    }
+    await uploadArtifact(`work-queue-snapshot-${snapshot.run_attempt}`, [join(folder, SNAPSHOT_FILE)]);
+  } catch (error) {
+    if (!(error instanceof QueueError)) throw error;
+    step.warn([error]);
+  }
+}

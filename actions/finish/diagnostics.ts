@@ -1,0 +1,44 @@
+import { readdir, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { writeClaimDiagnostics } from '@work-queue/effects';
+import type { ClaimReport, FinishResult } from '@work-queue/queue';
+import { uploadArtifact } from '../support/artifacts.ts';
+import type { Step } from '../support/step.ts';
+
+const CLAIMS_FOLDER = '/tmp/gh-aw/claims';
+const RETENTION_DAYS = { settled: 1, failed: 7 };
+
+/** Uploads the audit files of the Claims that wrote or failed. They are no evidence, so a failure only warns. */
+export async function saveDiagnostics(
+  step: Step,
+  { claims, outcome }: FinishResult,
+  attempt: number,
+): Promise<void> {
+  const audited = claims.filter(({ audit }) => audit.operations.length + audit.errors.length > 0);
+  if (audited.length === 0 || outcome === 'staged_preview') return;
+  try {
+    const files = (await Promise.all(audited.map((claim) => writeFiles(step, claim)))).flat();
+    const days = audited.some(({ audit }) => audit.errors.length > 0)
+      ? RETENTION_DAYS.failed
+      : RETENTION_DAYS.settled;
+    await uploadArtifact(
+      `safe-outputs-items${attempt === 1 ? '' : `-${attempt}`}`,
+      files,
+      days,
+      CLAIMS_FOLDER,
+    );
+  } catch (error) {
+    step.warn([new Error(`No diagnostics were uploaded. ${(error as Error).message}`)]);
+  }
+}
+
+async function writeFiles({ redactor }: Step, claim: ClaimReport): Promise<string[]> {
+  const { claim_id, work_id, delivery, dispositions, reason, detail } = claim;
+  const folder = await writeClaimDiagnostics(CLAIMS_FOLDER, claim_id, claim.audit, redactor);
+  if (delivery === 'pending' || delivery === 'failed') {
+    const unverified = { claim_id, work_id, delivery, effects: dispositions ?? 'unknown', reason, detail };
+    const text = `${JSON.stringify(redactor.json(unverified))}\n`;
+    await writeFile(join(folder, 'claim-delivery-errors.json'), text, { mode: 0o600 });
+  }
+  return (await readdir(folder)).map((name) => join(folder, name));
+}

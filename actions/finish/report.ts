@@ -1,0 +1,81 @@
+import type { ApplyResult, ClaimReport, FinishResult } from '@work-queue/queue';
+import type { VerifiedResource } from '@work-queue/schemas';
+import { describeGrant } from '../dispatch-next/report.ts';
+import { describeSubmission } from '../submit/report.ts';
+import { reportLaunches } from '../support/launches.ts';
+import type { Step } from '../support/step.ts';
+import type { Cell } from '../support/summary.ts';
+
+function resourceCell({ type, repository, number, ref, url }: VerifiedResource): Cell {
+  const text = `${type} ${repository}${number === undefined ? ` ${ref ?? ''}` : `#${number}`}`;
+  return url === undefined ? text : { text, url };
+}
+
+function endOf({ state, delivery, reason, work_state }: ClaimReport): string {
+  const end = delivery === undefined || delivery === 'verified' ? state : `delivery ${delivery}`;
+  return `${end}${reason === undefined ? '' : ` (${reason})`}; the Work is ${work_state ?? 'archived'}`;
+}
+
+function showTexts(step: Step, title: string, texts: readonly string[]): void {
+  if (texts.length > 0) step.summary.heading(title);
+  for (const text of texts) {
+    step.log(`${title}: ${text}`);
+    step.summary.paragraph(text);
+  }
+}
+
+export function reportFinish(step: Step, result: FinishResult): void {
+  const { outcome, claims } = result;
+  step.setOutputs({
+    work_queue_outcome: outcome,
+    claims: claims.map(({ audit, notes, preview, ...claim }) => claim),
+    completed: claims.filter(({ delivery }) => delivery === 'verified').length,
+    cancelled: claims.filter(({ state }) => state === 'cancelled').length,
+    resources: claims.flatMap(({ resources }) => resources),
+  });
+  for (const claim of claims)
+    step.log(`Claim ${claim.handle} (${claim.node_key}): ${endOf(claim)}. ${claim.detail ?? ''}`);
+  step.summary.heading(`Outcome: ${outcome}`);
+  step.summary.table(
+    ['Claim', 'Work', 'Key', 'End', 'Delivered'],
+    claims.map((claim) => [
+      claim.handle,
+      claim.work_id.slice(0, 12),
+      claim.node_key,
+      [endOf(claim), claim.detail],
+      claim.resources.map(resourceCell),
+    ]),
+  );
+  for (const { handle, notes, preview } of claims) {
+    showTexts(step, `Notes of ${handle}`, notes);
+    showTexts(step, `Staged for ${handle}, and not done`, preview);
+  }
+  reportLaunches(step, result);
+}
+
+export function reportApplied(step: Step, result: ApplyResult): void {
+  const { outcome, submitted, dispatched, resources, problems } = result;
+  step.setOutputs({ work_queue_outcome: outcome, resources });
+  step.summary.heading(`Outcome: ${outcome}`);
+  step.summary.table(
+    ['Delivered'],
+    resources.map((resource) => [resourceCell(resource)]),
+  );
+  showTexts(step, 'Notes', result.notes);
+  showTexts(step, 'Staged, and not done', result.preview);
+  const receipt = {
+    submit: submitted && {
+      request_id: submitted.request_id,
+      ...describeSubmission(step, submitted),
+      work: submitted.work,
+    },
+    dispatch: dispatched && describeGrant(step, dispatched),
+  };
+  const requests = [submitted, dispatched].filter((request) => request !== undefined);
+  const launches = requests.flatMap((request) => request.launches);
+  reportLaunches(
+    step,
+    { launches, warnings: requests.flatMap(({ warnings }) => warnings), problems },
+    receipt,
+  );
+}

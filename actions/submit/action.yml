@@ -1,0 +1,99 @@
+name: Submit Work
+description: Admits Work to the queue in one push, and creates the queue if there is none. With drain it also fills the free slots.
+inputs:
+  workers:
+    description: 'The workers that this step may submit to, separated by commas. "worker" is worker.yml or worker.lock.yml.'
+    required: true
+  payload:
+    description: One Work, as a JSON object. Give exactly one of payload, nodes, file, items, items-file and from-issues.
+  nodes:
+    description: 'A graph as JSON, either {"graph_id", "nodes"} or the list of nodes.'
+  file:
+    description: The path of a file that holds a graph. Use it past 128 KiB, the limit of an input.
+  items:
+    description: One Work for each entry of a JSON array, JSON Lines, a YAML list or a list of lines.
+  items-file:
+    description: The path of a file that holds such a list.
+  from-issues:
+    description: 'One Work for each open Issue with this label. Needs issues: read.'
+  key-field:
+    description: The field of an item that names its Work.
+  format:
+    description: json, jsonl, yaml or lines, when the items are not what they look like.
+  contract:
+    description: 'The effect_contract of payloads that have none, as JSON, a path, or "none" for Work that writes nothing.'
+  graph-id:
+    description: With node-key, the identity of the Work. By default it comes from the content.
+  node-key:
+    description: The name of the Work within its graph.
+  pool:
+    description: 'Default "default".'
+  worker-profile:
+    description: The worker, when workers lists several.
+  priority:
+    description: 1 (most weight) to 5. Default 3.
+  fairness-key:
+    description: Keys share a priority class by their weights.
+  depends-on:
+    description: Predecessors, one a line, each a node key, a Work ID or a dependency as JSON.
+  expires-at:
+    description: When unclaimed Work is cancelled, as Unix milliseconds, an ISO date with a zone, or a duration such as 2h.
+  not-before:
+    description: When the Work may start, in the same forms.
+  execution-ref:
+    description: A full commit SHA that pins the worker and its checkout.
+  concurrency-key:
+    description: At most one Work with this key runs at a time.
+  dedup-key:
+    description: The submission collapses into unsettled Work with this key.
+  if-absent:
+    description: Keep existing Work of the same identity even when its content differs.
+    default: 'false'
+  fill:
+    description: Past pending_limit, admit as many as fit instead of none.
+    default: 'false'
+  request-id:
+    description: Repeating it with the same inputs gives the first answer and changes nothing.
+  token:
+    description: 'Needs contents: write and actions: read, or actions: write with drain.'
+    default: ${{ github.token }}
+  branch:
+    description: The queue's branch.
+    default: work-queue
+  effects-token:
+    description: Another token, such as an App's, for Issues, pull requests and other effects, and for reading them.
+  job-token:
+    description: Leave this as it is. It lets the action recognise the token of the job without asking GitHub.
+    default: ${{ github.token }}
+outputs:
+  request_id:
+    description: The ID of this request.
+  work:
+    description: A JSON list with the work_id, node_key, created and state of each node.
+  work_ids:
+    description: A JSON list of the Work IDs.
+  work_id:
+    description: The ID of the first Work.
+  state:
+    description: The state of the first Work.
+  created:
+    description: How much Work is new.
+  existing:
+    description: How much existed already.
+  remaining:
+    description: How much fill left out.
+  complete:
+    description: Whether all of the source is in the queue.
+  work_queue_requests:
+    description: The JSON receipt, {version, status, launches, ...}. The status is launched, no_grant or incomplete.
+  launches:
+    description: A JSON list with the dispatch_id, worker, work_ids, outcome, state, and run_id or cause of each launch.
+  launched:
+    description: How many runs are known to have started.
+  refused:
+    description: How many launches GitHub refused. Their slots are free again.
+  uncertain:
+    description: How many launches got no clear answer. They are never sent again.
+runs:
+  using: node24
+  main: index.mjs

@@ -1,0 +1,21 @@
+import { submitFrom } from '@work-queue/queue';
+import { flagInput, textInput, workersInput } from '../support/inputs.ts';
+import { thisRun } from '../support/job.ts';
+import { runAction } from '../support/run.ts';
+import { fieldsInput, sourceInput } from './inputs.ts';
+import { reportSubmission } from './report.ts';
+
+export const main = (): Promise<void> =>
+  runAction(async (ports, step) => {
+    const result = await submitFrom(ports, {
+      source: sourceInput(),
+      fields: fieldsInput(),
+      contract: textInput('contract'),
+      ifAbsent: flagInput('if-absent'),
+      fill: flagInput('fill'),
+      workers: workersInput(),
+      requestId: textInput('request-id'),
+      occasion: `run-${thisRun().id}`,
+    });
+    reportSubmission(step, result);
+  });

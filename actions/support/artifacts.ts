@@ -1,0 +1,87 @@
+import { mkdtemp, readdir, readFile, rm, stat } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import type { ArtifactClient } from '@actions/artifact';
+import { INTENTS_FILE, MAX_INTENTS_BYTES } from '@work-queue/effects/intents/intent-file';
+import { count, QueueError } from '@work-queue/ledger';
+import { runnerVariable } from './job.ts';
+
+const STAGED_NAME = /^work-queue-staged-(\d+)$/;
+
+export function stagedArtifactName(attempt: number): string {
+  return `work-queue-staged-${attempt}`;
+}
+
+/** The library is large, so it is loaded by need. Its failures are all of one kind to us. */
+async function withArtifacts<T>(purpose: string, use: (client: ArtifactClient) => Promise<T>): Promise<T> {
+  const { default: client } = await import('@actions/artifact');
+  try {
+    return await use(client);
+  } catch (error) {
+    if (error instanceof QueueError) throw error;
+    throw new QueueError('artifact_unavailable', `Could not ${purpose}: ${(error as Error).message}`);
+  }
+}
+
+/** `GH_AW_DEFAULT_ARTIFACT_RETENTION_DAYS` overrides `days`, and the repository's own limit caps both. */
+export async function uploadArtifact(
+  name: string,
+  files: string[],
+  days = 1,
+  root = dirname(files[0] ?? ''),
+): Promise<void> {
+  const configured = Number(process.env.GH_AW_DEFAULT_ARTIFACT_RETENTION_DAYS);
+  const retentionDays = Number.isInteger(configured) && configured > 0 ? configured : days;
+  await withArtifacts(`upload the artifact ${name}`, (client) =>
+    client.uploadArtifact(name, files, root, { retentionDays }),
+  );
+}
+
+export interface StagedArtifact {
+  /** The run attempt whose `agent` job staged it. */
+  attempt: number;
+  /** A QueueError stands for an artifact that is too large or isn't what `activate` uploads. */
+  content: string | QueueError;
+}
+
+/** The latest intents that this run's `agent` job uploaded, up to `lastAttempt`. Nothing in them is trusted. */
+export function downloadStaged(lastAttempt: number): Promise<StagedArtifact | undefined> {
+  return withArtifacts('download what the job staged (re-run this job to try again)', async (client) => {
+    const [latest] = (await client.listArtifacts({ latest: true })).artifacts
+      .map(({ id, name, size }) => ({ id, size, attempt: Number(STAGED_NAME.exec(name)?.[1]) }))
+      .filter(({ attempt }) => attempt <= lastAttempt)
+      .sort((a, b) => b.attempt - a.attempt);
+    if (!latest) return undefined;
+    const { id, size, attempt } = latest;
+    if (size > MAX_INTENTS_BYTES) return { attempt, content: tooLarge() };
+
+    const folder = await mkdtemp(join(runnerVariable('RUNNER_TEMP'), 'work-queue-staged-'));
+    try {
+      // The library would unpack an archive of any size, to any of the paths that it names.
+      await client.downloadArtifact(id, { path: folder, skipDecompress: true });
+      const [name = ''] = await readdir(folder);
+      const file = join(folder, name);
+      const content =
+        (await stat(file)).size > MAX_INTENTS_BYTES ? tooLarge() : await intentsIn(await readFile(file));
+      return { attempt, content };
+    } finally {
+      await rm(folder, { recursive: true, force: true });
+    }
+  });
+}
+
+function tooLarge(): QueueError {
+  return new QueueError(
+    'invalid_artifact',
+    `The job staged more than ${count(MAX_INTENTS_BYTES, 'byte')}. Stage less.`,
+  );
+}
+
+async function intentsIn(zip: Buffer): Promise<string | QueueError> {
+  const { readZipEntry } = await import('@work-queue/queue/input/zip');
+  try {
+    return readZipEntry(zip, INTENTS_FILE, MAX_INTENTS_BYTES);
+  } catch (error) {
+    if (error instanceof QueueError) return error;
+    throw error;
+  }
+}

@@ -1,0 +1,89 @@
+import { readFileSync } from 'node:fs';
+import {
+  ASSIGNMENT_INPUT,
+  DEFAULT_POOL,
+  parseJson,
+  QueueError,
+  type RunIdentity,
+  validated,
+} from '@work-queue/ledger';
+import {
+  type Assignment,
+  type Bounds,
+  type JsonObject,
+  type Role,
+  validateAssignment,
+} from '@work-queue/schemas';
+import { integerInput, invalidInput, namesInput, textInput } from './inputs.ts';
+
+const ROLES: Role[] = ['worker', 'producer', 'dispatcher', 'observer'];
+
+/** A variable that the runner always sets. */
+export function runnerVariable(name: string): string {
+  const value = process.env[name];
+  if (value) return value;
+  throw new QueueError(
+    'not_in_a_job',
+    `${name} is not set. Run this action in a workflow, or under \`work-queue local\`.`,
+  );
+}
+
+export function thisRun(): RunIdentity {
+  return {
+    id: Number(runnerVariable('GITHUB_RUN_ID')),
+    attempt: Number(runnerVariable('GITHUB_RUN_ATTEMPT')),
+    path: /\.github\/workflows\/.+?\.ya?ml(?=@|$)/.exec(runnerVariable('GITHUB_WORKFLOW_REF'))?.[0] ?? '',
+    headSha: runnerVariable('GITHUB_SHA'),
+    event: runnerVariable('GITHUB_EVENT_NAME'),
+    actor: runnerVariable('GITHUB_ACTOR'),
+  };
+}
+
+/** From the event, because the runner prints an action's inputs to the log. */
+export function thisAssignment(): Assignment {
+  const event = JSON.parse(readFileSync(runnerVariable('GITHUB_EVENT_PATH'), 'utf8')) as {
+    inputs?: Record<string, unknown> | null;
+  };
+  const text = event.inputs?.[ASSIGNMENT_INPUT];
+  const remedy =
+    'A worker is started by the queue; submit Work and dispatch it instead of starting the worker by hand.';
+  if (typeof text !== 'string' || text.trim() === '') {
+    throw new QueueError('assignment_missing', `This run has no ${ASSIGNMENT_INPUT} input. ${remedy}`);
+  }
+  try {
+    return validated(
+      validateAssignment,
+      parseJson(text, ASSIGNMENT_INPUT),
+      'assignment_invalid',
+      ASSIGNMENT_INPUT,
+    );
+  } catch (error) {
+    if (!(error instanceof QueueError)) throw error;
+    throw new QueueError('assignment_invalid', `${error.message} ${remedy}`);
+  }
+}
+
+export function roleInput(): Role {
+  const given = textInput('role') ?? 'worker';
+  const role = ROLES.find((known) => known === given);
+  if (!role) throw invalidInput('role', given, `one of ${ROLES.join(', ')}`);
+  return role;
+}
+
+export function boundsInput(role: Role): Bounds {
+  const pools = namesInput('pools');
+  return {
+    workers: namesInput('workers'),
+    pools: pools.length > 0 ? pools : [DEFAULT_POOL],
+    repositories: namesInput('repositories'),
+    max_dispatches: role === 'dispatcher' ? (integerInput('max-dispatches', 0, 4096) ?? 1) : 0,
+  };
+}
+
+/** The declared outputs as written. The YAML parser is loaded only when there are some. */
+export async function safeOutputsInput(): Promise<JsonObject> {
+  const text = textInput('safe-outputs');
+  return text === undefined
+    ? {}
+    : (await import('@work-queue/workflows/contract')).parseSafeOutputsInput(text);
+}

@@ -1,0 +1,57 @@
+import { appendFileSync } from 'node:fs';
+import { getInput, info, setFailed, setOutput, warning } from '@actions/core';
+import { createRedactor, type Redactor } from '@work-queue/effects/redactor';
+import { safeLogText } from '@work-queue/effects/safe-text';
+import { QueueError } from '@work-queue/ledger';
+import { Summary } from './summary.ts';
+
+/** All that a step says goes through here, so that it is redacted and no user's text can act as a command. */
+export class Step {
+  readonly redactor: Redactor = createRedactor(
+    ['token', 'effects-token', 'redact'].map((name) => getInput(name)),
+  );
+  readonly summary = new Summary(this.redactor);
+
+  log(text: string): void {
+    info(this.safe(text));
+  }
+
+  /** A string is set as it is, and anything else as JSON. */
+  setOutputs(outputs: Record<string, unknown>): void {
+    for (const [name, value] of Object.entries(outputs)) {
+      if (value !== undefined) setOutput(name, this.redactor.json(value));
+    }
+  }
+
+  warn(warnings: readonly Error[]): void {
+    for (const message of new Set(warnings.map(({ message }) => message))) warning(this.safe(message));
+  }
+
+  /** Fails the step, after whatever it did achieve has been reported. */
+  fail(problems: readonly (QueueError | undefined)[]): void {
+    for (const { code, message } of problems.filter((problem) => problem !== undefined)) {
+      setFailed(this.safe(`${message} [${code}]`));
+      this.summary.paragraph(`⚠️ ${message}`);
+    }
+  }
+
+  private safe(text: string): string {
+    return safeLogText(this.redactor.text(text));
+  }
+
+  /** The one place where a failure becomes a failed step. Only a bug shows its stack. */
+  static async run(action: (step: Step) => Promise<void>): Promise<void> {
+    const step = new Step();
+    try {
+      await action(step);
+    } catch (error) {
+      if (error instanceof QueueError) step.fail([error]);
+      else
+        setFailed(
+          step.safe(`work-queue has a bug; please report it. ${(error as Error).stack ?? String(error)}`),
+        );
+    }
+    const file = process.env.GITHUB_STEP_SUMMARY;
+    if (file) appendFileSync(file, step.summary.text());
+  }
+}
