@@ -5,6 +5,7 @@ export * from './decisions/draft.ts';
 export * from './decisions/follow-ups.ts';
 export * from './decisions/grant.ts';
 export * from './decisions/launch-outcomes.ts';
+export * from './decisions/operator/index.ts';
 export * from './decisions/routing.ts';
 export * from './decisions/runs.ts';
 export * from './decisions/worker-run.ts';

@@ -9,6 +9,7 @@ export * from './input/times.ts';
 export * from './intake.ts';
 export * from './launch.ts';
 export { enableDebugLog } from './log.ts';
+export * from './operator/index.ts';
 export * from './ports.ts';
 export * from './reconcile.ts';
 export * from './submit.ts';

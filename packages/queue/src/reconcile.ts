@@ -157,7 +157,7 @@ function applyForce(draft: Draft, reservation: Reservation, { release, failDeliv
     abandon(draft, reservation, { reason: 'forced', detail: reason });
 }
 
-function recoveryIn(transaction: Transaction | undefined): Recovery {
+export function recoveryIn(transaction: Transaction | undefined): Recovery {
   return {
     bound: operationsOf(transaction, 'Binding').map(({ dispatch, run_id }) => ({
       dispatch_id: dispatch,

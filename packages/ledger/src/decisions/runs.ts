@@ -27,6 +27,8 @@ export interface RunIdentity {
 export interface RunFact extends RunIdentity {
   title: string;
   ended: boolean;
+  /** GitHub's word for it, such as `queued`. It is only shown. */
+  status?: string;
   conclusion: string | null;
   /** False when it is known that no step began. */
   started?: boolean;

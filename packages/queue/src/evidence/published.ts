@@ -18,7 +18,7 @@ function invalid(detail: string): PublishedWorker {
   return { problem: { reason: 'worker_invalid', detail } };
 }
 
-function settingsIn({ files }: SourceSnapshot): Settings {
+export function settingsIn({ files }: SourceSnapshot): Settings {
   const file = files.get(SETTINGS_PATH);
   if (file?.error !== undefined) throw new QueueError('invalid_settings', file.error);
   return parseSettings(file?.text);
@@ -52,7 +52,7 @@ function workersIn({ files }: SourceSnapshot, revision: string): Map<string, Pub
   return workers;
 }
 
-function staleLock({ files }: SourceSnapshot, path: string): PublishedWorker | undefined {
+export function staleLock({ files }: SourceSnapshot, path: string): PublishedWorker | undefined {
   if (!path.endsWith('.lock.yml')) return undefined;
   const markdownPath = path.replace(/\.lock\.yml$/, '.md');
   const markdown = files.get(markdownPath)?.text;

@@ -1,0 +1,84 @@
+import type { Claim, Work } from '@work-queue/schemas';
+import { QueueError } from '../../errors.ts';
+import { isExpired } from '../../scheduler/eligibility.ts';
+import { claimOf, type QueueState, reservationOf, workOf } from '../../state/queue-state.ts';
+import { shortId, workName } from '../../views/summaries.ts';
+import { openClaims, release } from '../attempts.ts';
+import type { Draft } from '../draft.ts';
+import { authorOf, staleSelection } from './sightings.ts';
+
+/** Verifying Work is past cancelling: its effects are authorised, and may exist. */
+export function isCancellable(work: Work, now: number): boolean {
+  return work.phase === 'claimed' || (work.phase === 'queued' && !isExpired(work, now));
+}
+
+/** Cancels Work that `isCancellable`. A run is not stopped and keeps its slot, but its Completion will be refused. */
+export function cancelOne(draft: Draft, work: Work, reason: string): void {
+  const claim = work.phase === 'claimed' ? claimOf(draft.state, work.claims.at(-1) ?? '') : undefined;
+  if (claim) draft.emit({ op: 'ClaimCancel', claim: claim.id, next: 'requeue', reason });
+  draft.emit({ op: 'WorkCancel', work: work.id, reason });
+  const reservation = claim && reservationOf(draft.state, claim.dispatch);
+  if (reservation?.state === 'reserved' && openClaims(draft.state, reservation).length === 0) {
+    release(draft, reservation, 'claims_cancelled');
+  }
+}
+
+/** Refuses named Work for which a cancellation can't mean anything. Work that is cancelled already passes. */
+export function checkCancellable(work: Work, withSuccessors: boolean): void {
+  const why = {
+    verifying: `its effects are authorised, and are being verified. See: work-queue explain --work-id ${shortId(work.id)}`,
+    done: 'it has its Result.',
+    failed: withSuccessors
+      ? undefined
+      : 'it runs no more. To cancel what waits for it, add --with-successors.',
+    queued: undefined,
+    claimed: undefined,
+    cancelled: undefined,
+  }[work.phase];
+  if (why === undefined) return;
+  throw new QueueError(
+    'work_not_cancellable',
+    `Nothing was changed. Work ${workName(work)} is ${work.phase}, and can't be cancelled: ${why}`,
+  );
+}
+
+/** `roots`, and then the Work that needs their Results, nearest first. An `on: "settled"` edge needs none. */
+export function withSuccessors(state: QueueState, roots: readonly Work[]): Work[] {
+  const successors = new Map<string, Work[]>();
+  for (const work of state.work.values()) {
+    for (const edge of work.task.depends_on ?? []) {
+      if (edge.kind !== 'work' || edge.on === 'settled') continue;
+      const known = successors.get(edge.work_id) ?? [];
+      known.push(work);
+      successors.set(edge.work_id, known);
+    }
+  }
+  const reached = new Map(roots.map((work) => [work.id, work]));
+  // A Map's iterator also visits what is added meanwhile.
+  for (const { id, phase } of reached.values()) {
+    if (phase === 'done' || phase === 'verifying') continue;
+    for (const successor of successors.get(id) ?? []) reached.set(successor.id, successor);
+  }
+  return [...reached.values()];
+}
+
+/** Whether cancelling `targets` can let other Work run: by a slot, a key, or an `on: "settled"` edge. */
+export function cancellingUnblocks(state: QueueState, targets: readonly Work[]): boolean {
+  const ids = new Set(targets.map(({ id }) => id));
+  const follows = ({ id, phase, task }: Work): boolean =>
+    phase === 'queued' &&
+    !ids.has(id) &&
+    (task.depends_on ?? []).some(
+      (edge) => edge.kind === 'work' && edge.on === 'settled' && ids.has(edge.work_id),
+    );
+  return targets.some(({ phase }) => phase === 'claimed') || [...state.work.values()].some(follows);
+}
+
+/** The Work of an open Claim. Throws `stale_selection` for any other. */
+export function workOfOpenClaim(state: QueueState, claim: Claim): Work {
+  if (claim.state === 'open') return workOf(state, claim.work);
+  const reason = claim.state === 'cancelled' ? ` (${claim.reason})` : '';
+  throw staleSelection(
+    `The Claim ${claim.id} is no longer open: it was ${claim.state}${reason}${authorOf(state, claim.requests)}.`,
+  );
+}

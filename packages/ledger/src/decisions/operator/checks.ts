@@ -1,0 +1,62 @@
+import { type Policy, submissionNodeSchema, type Work, workSchema } from '@work-queue/schemas';
+import { QueueError } from '../../errors.ts';
+import type { QueueState } from '../../state/queue-state.ts';
+import { quote } from '../../text.ts';
+
+/** The most Work that one operator's request may name or cancel. */
+export const MAX_BATCH = 256;
+
+export interface WorkReference {
+  work_id: string;
+  node_key: string;
+}
+
+/** Work that a request for many left as it was. */
+export interface SkippedWork extends WorkReference {
+  code: string;
+  message: string;
+}
+
+export function referenceTo({ id, task }: Work): WorkReference {
+  return { work_id: id, node_key: task.node_key };
+}
+
+export function skipping(work: Work, { code, message }: QueueError): SkippedWork {
+  return { ...referenceTo(work), code, message };
+}
+
+function checkForm(
+  form: { pattern: string; expected: string },
+  code: string,
+  noun: string,
+  text: string,
+): void {
+  if (new RegExp(form.pattern, 'u').test(text)) return;
+  throw new QueueError(code, `The ${noun} is ${quote(text)}; it must be ${form.expected}.`);
+}
+
+export function checkReason(reason: string): void {
+  checkForm(workSchema.definitions.ReasonCode, 'invalid_reason', 'reason', reason);
+}
+
+export function checkName(noun: string, name: string): void {
+  checkForm(submissionNodeSchema.definitions.Name, 'invalid_name', noun, name);
+}
+
+export function checkBatch(size: number, remedy = 'Name fewer at a time.'): void {
+  if (size <= MAX_BATCH) return;
+  throw new QueueError(
+    'batch_too_large',
+    `This would change ${size.toLocaleString('en-US')} Work, and one request may change ${MAX_BATCH}. ` +
+      `Nothing was changed. ${remedy}`,
+  );
+}
+
+export function installedPolicy({ policy }: QueueState): Policy {
+  if (policy) return policy;
+  throw new QueueError(
+    'queue_not_found',
+    'There is no queue yet. The first accepted submission creates it, with the settings of the default branch. ' +
+      'If you expected one, check --repo and --branch.',
+  );
+}

@@ -1,0 +1,35 @@
+import type { Work } from '@work-queue/schemas';
+import { QueueError } from '../../errors.ts';
+import { pauseOf, type QueueState } from '../../state/queue-state.ts';
+import { count } from '../../text.ts';
+import { latestClaim } from '../../views/summaries.ts';
+
+/**
+ * Refuses a hard reset that could forget a run, or effects that nobody has looked at. `state` has to include all failed
+ * Work, with its Claims.
+ */
+export function checkResettable(state: QueueState): void {
+  const pools = [...state.pools];
+  const amount = (matches: (work: Work) => boolean): number =>
+    [...state.work.values()].filter(matches).length;
+  const open = (['admission', 'grants'] as const).filter((gate) =>
+    pools.some(([name]) => !pauseOf(state, gate, name)),
+  );
+  const held = pools.reduce((sum, [, pool]) => sum + pool.held, 0);
+  const pending = amount(({ phase }) => phase === 'verifying');
+  const failed = amount((work) => work.phase === 'failed' && latestClaim(state, work)?.delivery === 'failed');
+  const obstacles = [
+    open.length > 0 &&
+      `Pause ${open.join(' and ')}: work-queue control ${open.map((gate) => `--pause-${gate}`).join(' ')} --reason reset`,
+    held > 0 && `Let the runs end, and free ${count(held, 'held slot')}: work-queue reconcile`,
+    pending > 0 && `Settle ${count(pending, 'pending delivery', 'pending deliveries')}: work-queue reconcile`,
+    failed > 0 &&
+      `Look at what ${count(failed, 'failed delivery', 'failed deliveries')} left behind, and accept it. ` +
+        'While grants are paused this runs nothing: work-queue retry --all-failed --repeat-effects',
+  ].filter((obstacle) => obstacle !== false);
+  if (obstacles.length === 0) return;
+  throw new QueueError(
+    'reset_refused',
+    ['The queue is not ready for a hard reset.', ...obstacles.map((obstacle) => `- ${obstacle}`)].join('\n'),
+  );
+}

@@ -1,0 +1,91 @@
+import type { Claim, Work } from '@work-queue/schemas';
+import { QueueError } from '../../errors.ts';
+import { policyOf, predecessorIds, type QueueState } from '../../state/queue-state.ts';
+import { quote } from '../../text.ts';
+import { retryMayRepeatEffects } from '../../views/remedies.ts';
+import { workName } from '../../views/summaries.ts';
+import { pendingRoom } from '../admission.ts';
+import type { Draft } from '../draft.ts';
+import { type SkippedWork, skipping } from './checks.ts';
+
+export interface RetryEvidence {
+  /** Each with its payload. */
+  targets: readonly Work[];
+  /** The latest Claim of each target. */
+  claims: readonly Claim[];
+  /** The targets' predecessors, from the archive where need be. */
+  predecessors: ReadonlyMap<string, Work>;
+}
+
+export interface RetryOptions {
+  reason: string;
+  repeatEffects: boolean;
+  /** For Work that can't be retried: refuse the whole request, or go on with the rest. */
+  obstacles: 'refuse' | 'skip';
+}
+
+/** Gives failed Work new attempts, at the back of the queue. A request that could only skip is refused. */
+export function retryFailed(draft: Draft, evidence: RetryEvidence, options: RetryOptions): SkippedWork[] {
+  const { state } = draft;
+  const withClaims = { ...state, claims: new Map(evidence.claims.map((claim) => [claim.id, claim])) };
+  const room = pendingRoom(state);
+  const chosen: Work[] = [];
+  const skipped: SkippedWork[] = [];
+  for (const work of evidence.targets) {
+    const obstacle =
+      obstacleTo(withClaims, work, draft.now, options) ??
+      (chosen.length < room ? undefined : noRoom(state, work));
+    if (obstacle && options.obstacles === 'refuse') throw obstacle;
+    if (obstacle) skipped.push(skipping(work, obstacle));
+    else chosen.push(work);
+  }
+  if (chosen.length === 0 && skipped[0]) {
+    const others = skipped.length > 1 ? `None of the ${skipped.length} failed Work can be retried. ` : '';
+    throw new QueueError(skipped[0].code, others + skipped[0].message);
+  }
+
+  for (const work of chosen) if (!state.work.get(work.id)?.payload) draft.emit({ op: 'Recall', work });
+  for (const id of chosen.flatMap(predecessorIds)) {
+    const work = state.work.has(id) ? undefined : evidence.predecessors.get(id);
+    if (work) draft.emit({ op: 'Recall', work: { ...work, payload: undefined } });
+  }
+  for (const { id } of chosen) draft.emit({ op: 'Retry', work: id, reason: options.reason });
+  return skipped;
+}
+
+function obstacleTo(
+  state: QueueState,
+  work: Work,
+  now: number,
+  options: RetryOptions,
+): QueueError | undefined {
+  const refusal = (code: string, cause: string): QueueError =>
+    new QueueError(code, `Work ${workName(work)} ${cause}`);
+  if (work.phase !== 'failed') {
+    return refusal('work_not_failed', `is ${work.phase}, and only failed Work can be retried.`);
+  }
+  if ((work.task.expires_at ?? Infinity) <= now) {
+    return refusal('work_expired', 'is past its expires_at. Submit it again under another key.');
+  }
+  if (!state.pools.has(work.task.pool)) {
+    return refusal(
+      'work_queue_pool_not_installed',
+      `is in the pool ${quote(work.task.pool)}, which the Policy no longer has. Declare that pool again, and run ` +
+        '`work-queue deploy --from-config`.',
+    );
+  }
+  if (options.repeatEffects || !retryMayRepeatEffects(state, work)) return undefined;
+  return refusal(
+    'effects_may_repeat',
+    'may have delivered effects before it failed, and a retry would make them again. See them with ' +
+      '`work-queue inspect`, and add --repeat-effects if that is acceptable.',
+  );
+}
+
+function noRoom(state: QueueState, work: Work): QueueError {
+  return new QueueError(
+    'queue_full',
+    `Work ${workName(work)} doesn't fit under the pending_limit of ${policyOf(state).pending_limit}. ` +
+      'Retry it when other Work has settled.',
+  );
+}

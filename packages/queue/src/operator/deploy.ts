@@ -1,0 +1,105 @@
+import { checkNewWork } from '@work-queue/effects';
+import {
+  adoptWork,
+  checkPoolInstalled,
+  deploymentForAdmission,
+  drainingPools,
+  endLaunchBackoff,
+  externalDependencies,
+  isStrandedByWorker,
+  operationsOf,
+  queueStats,
+  type SkippedWork,
+  syncRoutes,
+  workName,
+  type WorkerStats,
+  type WorkReference,
+} from '@work-queue/ledger';
+import { requireRole } from '../authority.ts';
+import { homeOf, type Ports } from '../ports.ts';
+import { type OperatorResult, publishChange, referencesTo } from './change.ts';
+import { drainingIn } from './policy.ts';
+
+export interface DeployRequest {
+  /** The worker that is to take the Work of `workerProfile` or, without one, its own Work from an older contract. */
+  adopt?: string;
+  /** Without `adopt`, the only worker to refresh. */
+  workerProfile?: string;
+  /** Adopt and launch only here. All pools share one route to each worker. */
+  pool?: string;
+  requestId?: string;
+}
+
+export interface DeployResult extends OperatorResult {
+  deployed: { worker: string; revision: string }[];
+  pools_installed: string[];
+  adopted: WorkReference[];
+  /** The Work that the adopting worker can't take. The ledger doesn't record it for a repeat. */
+  skipped: SkippedWork[];
+  /** As they are now. `stranded` counts the queued Work that only a fix or an adoption can let run. */
+  workers: (WorkerStats & { stranded: number })[];
+}
+
+/** Brings the routes in line with the default branch, and moves Work to a changed or renamed worker. */
+export async function deploy(ports: Ports, { requestId, ...request }: DeployRequest): Promise<DeployResult> {
+  const { adopt, workerProfile, pool } = request;
+  if (adopt !== undefined) await requireRole(ports, 'admin', 'move Work to another worker or contract');
+  const only = adopt === undefined ? workerProfile : undefined;
+  const home = homeOf(ports);
+  const { result, view, transaction, decision } = await publishChange(ports, {
+    kind: 'deploy',
+    requestId,
+    input: request,
+    async plan({ state }, readPublished) {
+      const published = await readPublished();
+      const newPools = drainingIn(published.settings).filter((name) => !state.pools.has(name));
+      const pools = [...drainingPools(state), ...newPools].filter((name) => (pool ?? name) === name);
+      const incoming = [...state.work.values()]
+        .filter((work) => work.phase === 'queued' && isStrandedByWorker(state, work))
+        .flatMap(externalDependencies);
+      return {
+        fill: { pools, incoming, synced: true },
+        decide(draft) {
+          const named = adopt ?? only;
+          syncRoutes(draft, published, named === undefined ? [...published.workers.keys()] : [named], only);
+          if (pool !== undefined) checkPoolInstalled(draft.state, pool);
+          if (only !== undefined && !draft.state.deployments.has(only)) {
+            deploymentForAdmission(draft.state, only, published);
+          }
+          endLaunchBackoff(draft, named);
+          if (adopt === undefined) return [];
+          deploymentForAdmission(draft.state, adopt, published);
+          return adoptWork(draft, { worker: adopt, from: workerProfile ?? adopt, pool }, (contract, work) => {
+            const { id, task, payload = {} } = work;
+            checkNewWork(home, contract, {
+              id,
+              task,
+              payload,
+              executionRef: undefined,
+              label: workName(work),
+            });
+          });
+        },
+      };
+    },
+  });
+
+  const { state } = view;
+  const stranded = [...state.work.values()].filter(
+    (work) => work.phase === 'queued' && isStrandedByWorker(state, work),
+  );
+  return {
+    ...result,
+    deployed: operationsOf(transaction, 'Deployment').map(({ worker, route }) => ({
+      worker,
+      revision: route.revision,
+    })),
+    pools_installed: operationsOf(transaction, 'PoolInstall').flatMap(({ pools }) => Object.keys(pools)),
+    adopted: await referencesTo(view, operationsOf(transaction, 'Adopt')),
+    skipped: decision ?? [],
+    workers: queueStats(state, ports.clock.now()).workers.map((stats) => ({
+      ...stats,
+      stranded: stranded.filter(({ worker }) => worker === stats.worker).length,
+    })),
+  };
+}

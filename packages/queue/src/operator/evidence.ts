@@ -1,0 +1,85 @@
+import {
+  claimDetails,
+  type ClaimDetails,
+  type DispatchSummary,
+  Draft,
+  pendingDeliveries,
+  type QueueError,
+  type RunFact,
+  runOf,
+  selectReservation,
+  summarizeDispatch,
+} from '@work-queue/ledger';
+import type { Reservation } from '@work-queue/schemas';
+import { type Ports, runUrl } from '../ports.ts';
+import { type Recovery, recoveryIn } from '../reconcile.ts';
+import { tolerating } from '../steps.ts';
+import { Survey } from '../survey.ts';
+
+export interface RunReport {
+  run_id: number;
+  run_url: string;
+  attempt: number;
+  status: string | null;
+  conclusion: string | null;
+}
+
+export interface DispatchEvidence extends DispatchSummary {
+  /** As GitHub shows it now. Null when no run was found, which alone proves nothing. */
+  run: RunReport | null;
+  claims: ClaimDetails[];
+}
+
+export interface EvidenceReport {
+  dispatches: DispatchEvidence[];
+  /** What `reconcile` would record on this evidence. */
+  would_record: Recovery;
+  /** Reads that failed. Nothing is concluded from them. */
+  problems: QueueError[];
+}
+
+/** Compares the ledger with GitHub, for one dispatch or for all that hold a slot or await delivery. It writes nothing. */
+export async function readEvidence(
+  ports: Ports,
+  request: { dispatch?: string } = {},
+): Promise<EvidenceReport> {
+  const { github, clock, random } = ports;
+  const view = await ports.store.read();
+  const { state } = view;
+  const named = request.dispatch === undefined ? undefined : await selectReservation(view, request.dispatch);
+  const isOpen = (one: Reservation): boolean =>
+    one.state !== 'released' || pendingDeliveries(state, one).length > 0;
+  const survey = new Survey(ports, { depth: 'thorough', dispatchId: named?.id });
+  await survey.gather(view, []);
+
+  const now = clock.now();
+  const dispatches: DispatchEvidence[] = [];
+  for (const reservation of named ? [named] : [...state.reservations.values()].filter(isOpen)) {
+    const { run_id } = reservation;
+    const run =
+      isOpen(reservation) || run_id === undefined
+        ? runOf(reservation, survey.runs)
+        : await tolerating(survey.problems, github.getRun(run_id));
+    dispatches.push({
+      ...summarizeDispatch(state, reservation, now),
+      run: run ? runReport(ports, run) : null,
+      claims: (await view.claims(reservation.claims)).map((claim) => claimDetails(state, claim, now)),
+    });
+  }
+
+  // This draft changes only our own copy of the state.
+  const unused = random.hex(16);
+  const draft = new Draft(state, {
+    at: now,
+    request: unused,
+    input: unused,
+    nonce: unused,
+    actor: 'evidence',
+  });
+  survey.record(draft);
+  return { dispatches, would_record: recoveryIn(draft.close()), problems: survey.problems };
+}
+
+export function runReport({ github }: Ports, { id, attempt, status, conclusion }: RunFact): RunReport {
+  return { run_id: id, run_url: runUrl(github, id), attempt, status: status ?? null, conclusion };
+}

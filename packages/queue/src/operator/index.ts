@@ -1,0 +1,10 @@
+export * from './cancel.ts';
+export type { OperatorResult } from './change.ts';
+export * from './clear.ts';
+export * from './control.ts';
+export * from './deploy.ts';
+export * from './evidence.ts';
+export * from './policy.ts';
+export * from './reprioritize.ts';
+export * from './retry.ts';
+export * from './start-dispatcher.ts';

@@ -1,0 +1,102 @@
+import type { WorkflowRun } from '@work-queue/github';
+import { DEFAULT_BRANCH, launchTag, QueueError, quote, SECOND_MS } from '@work-queue/ledger';
+import { type Ports, runUrl } from '../ports.ts';
+import type { DispatcherRoute } from './dispatcher-route.ts';
+import { type RunReport, runReport } from './evidence.ts';
+
+const MAX_IDENTITY_READS = 5;
+const MAX_POLL_MS = 15 * SECOND_MS;
+
+export interface DispatcherRequest {
+  /** A workflow's name, file name or path. */
+  dispatcher: string;
+  dryRun?: boolean;
+  /** Until the dispatcher's run ends. Its workers may still be running then. */
+  wait?: boolean;
+  /** Told of the run before the wait. */
+  onStart?(run: RunReport): void;
+}
+
+export interface DispatcherResult extends DispatcherRoute {
+  dry_run: boolean;
+  ref: string;
+  run: RunReport | null;
+}
+
+/** Starts a dispatcher as the default branch has it. It sends one request, and never a second. */
+export async function startDispatcher(ports: Ports, request: DispatcherRequest): Promise<DispatcherResult> {
+  const { github, store, clock } = ports;
+  if (store.branchName !== DEFAULT_BRANCH) {
+    throw new QueueError(
+      'invalid_flags',
+      "A dispatcher's own file says which queue it serves, so --branch can't choose one. Leave it out.",
+    );
+  }
+  const { readDispatcherRoute } = await import('./dispatcher-route.ts');
+  const { route, branch } = await readDispatcherRoute(ports, request.dispatcher);
+  const tag = launchTag(route.revision);
+  const ref = branch === undefined ? `refs/tags/${tag}` : `refs/heads/${branch}`;
+  if (request.dryRun) return { dry_run: true, ...route, ref, run: null };
+
+  const principal = await github.principal();
+  if (branch === undefined) await github.createTag(tag, route.revision);
+  const sent = await github.dispatchWorkflow(route.workflow, ref, {});
+  if (sent.outcome === 'uncertain') throw uncertain(ports, sent.cause);
+  if (sent.outcome !== 'launched') throw new QueueError('dispatcher_refused', sent.cause);
+  if (sent.runId === undefined)
+    throw uncertain(ports, 'GitHub accepted the request, but did not name the run.');
+
+  let run = await readRun(ports, sent.runId);
+  checkIdentity(ports, run, route, principal);
+  request.onStart?.(runReport(ports, run));
+  for (
+    let delayMs = SECOND_MS / 2;
+    request.wait && !run.ended;
+    delayMs = Math.min(MAX_POLL_MS, delayMs * 1.3)
+  ) {
+    await clock.sleep(delayMs);
+    run = await readRun(ports, run.id);
+  }
+  if (request.wait && run.conclusion !== 'success') {
+    throw new QueueError(
+      'dispatcher_failed',
+      `The dispatcher's run ended as ${quote(run.conclusion)}. See why at ${runUrl(github, run.id)}`,
+    );
+  }
+  return { dry_run: false, ...route, ref, run: runReport(ports, run) };
+}
+
+/** A run that was just made can be missing from a read for a moment. */
+async function readRun(ports: Ports, id: number): Promise<WorkflowRun> {
+  for (let reads = 1; ; reads++) {
+    const run = await ports.github.getRun(id).catch((error: unknown) => {
+      throw error instanceof QueueError ? uncertain(ports, `Run ${id} was started. ${error.message}`) : error;
+    });
+    if (run) return run;
+    if (reads === MAX_IDENTITY_READS) throw uncertain(ports, `GitHub named run ${id}, but does not show it.`);
+    await ports.clock.sleep(SECOND_MS);
+  }
+}
+
+function checkIdentity({ github }: Ports, run: WorkflowRun, route: DispatcherRoute, principal: string): void {
+  const facts = [
+    ['workflow', run.path, route.workflow],
+    ['revision', run.headSha, route.revision],
+    ['event', run.event, 'workflow_dispatch'],
+    ['actor', run.actor.toLowerCase(), principal.toLowerCase()],
+  ];
+  const [name, found, expected] = facts.find(([, is, should]) => is !== should) ?? [];
+  if (name === undefined) return;
+  throw new QueueError(
+    'dispatcher_mismatch',
+    `A run started, but its ${name} is ${quote(found)} and not the verified ${quote(expected)}. ` +
+      `Look at it before you dispatch again: ${runUrl(github, run.id)}`,
+  );
+}
+
+function uncertain({ github }: Ports, cause: string): QueueError {
+  return new QueueError(
+    'dispatcher_uncertain',
+    `${cause} The dispatcher may be running. Look before you dispatch again: ${github.serverUrl}/${github.repository}/actions`,
+  );
+}
