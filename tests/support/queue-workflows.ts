@@ -1,5 +1,6 @@
 /** Hand-written queue workflows, as a user would write them, and what tests want to know of a queue. */
 import { type Ledger, LEDGER_FILE, replay, statusOf } from '@work-queue/ledger';
+import { strFromU8, unzipSync } from 'fflate';
 import { stringify } from 'yaml';
 import { type Harness, type HarnessOptions, type RunView, startHarness } from './harness.ts';
 import type { Files } from './project.ts';
@@ -190,6 +191,20 @@ export class TestQueue {
 
   async heldSlots(): Promise<number> {
     return [...(await this.state()).pools.values()].reduce((sum, { held }) => sum + held, 0);
+  }
+
+  /** The text of each file in a run's artifacts, by `artifact/path`. */
+  artifactFiles(runId: number): Record<string, string> {
+    const { artifacts } = this.github.server.results;
+    const files = artifacts
+      .list(runId)
+      .flatMap(({ id, name }) =>
+        Object.entries(unzipSync(artifacts.read(id))).map(([path, bytes]) => [
+          `${name}/${path}`,
+          strFromU8(bytes),
+        ]),
+      );
+    return Object.fromEntries(files);
   }
 
   /** Every operation in the ledger's tail, in order. */
