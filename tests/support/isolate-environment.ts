@@ -1,6 +1,7 @@
 // No test may reach a real GitHub or inherit a real credential, even when the suite runs in Actions.
 for (const name of Object.keys(process.env)) {
-  if (/^(GH_|GITHUB_|GITLAB_|ACTIONS_|RUNNER_|INPUT_|DEBUG$|CI$)/.test(name)) delete process.env[name];
+  if (/^(GH_|GITHUB_|GITLAB_|ACTIONS_|RUNNER_|INPUT_|WORK_QUEUE_DIR$|DEBUG$|CI$)/.test(name))
+    delete process.env[name];
 }
 // An address that HTTP clients refuse without connecting: a test has to name its own server.
 process.env.GITHUB_SERVER_URL = 'http://127.0.0.1:0';

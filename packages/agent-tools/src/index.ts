@@ -1,1 +1,1 @@
-export {};
+export { type Host, runAgentTools } from './main.ts';

@@ -1,6 +1,18 @@
+import { isForAgentTools } from '@work-queue/agent-tools/routing';
+import { VERSION } from './version.ts';
+
 /** `installation` is the folder that holds `actions/`, `bin/` and `dist/`. */
 export async function main(installation: string): Promise<void> {
   const args = process.argv.slice(2);
+  if (isForAgentTools(args[0], process.env.WORK_QUEUE_DIR)) {
+    const { runAgentTools } = await import('@work-queue/agent-tools');
+    return runAgentTools(args, { version: VERSION, readStandardInput });
+  }
   const { runProgram } = await import('./program.ts');
   await runProgram(installation, args);
+}
+
+async function readStandardInput(maxBytes: number): Promise<string> {
+  const { readInputFile } = await import('@work-queue/queue/input/files');
+  return readInputFile('-', maxBytes);
 }

@@ -70,6 +70,11 @@ async function locate(workspace: string): Promise<{ root: string; index: string;
   return { root, index: resolve(workspace, index), base: await baseOf(git, head) };
 }
 
+/** The commit that `captureChanges` and `discardChanges` would start from now. */
+export async function checkedOutCommit(workspace: string): Promise<string> {
+  return (await locate(workspace)).base;
+}
+
 function checkLimits(
   files: readonly { path: string; size: number }[],
   { maxFiles, maxBytes }: ChangeLimits,

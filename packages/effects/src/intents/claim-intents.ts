@@ -108,13 +108,13 @@ export function notesOf(intents: readonly Intent[], redactor: Redactor): string[
 }
 
 function checkFollowUps(context: ClaimContext, parent: ClaimTerms, nodes: SubmissionNode[]): void {
-  const { home, state, work } = context;
+  const { home, work } = context;
   const allowed = [...new Set([work.worker, ...context.workers])];
   for (const node of identifyFollowUps(work, nodes)) {
     inContext(`Follow-up ${node.label}`, () => {
       const { worker, pin } = node.task;
       if (!allowed.includes(worker)) throw workerNotAllowed(worker, allowed);
-      const { contract } = pin ?? deploymentForAdmission(state, worker).route;
+      const { contract } = pin ?? deploymentForAdmission(context.state, worker).route;
       if (scopeWithin(checkNewWork(home, contract, node), parent)) return;
       throw new QueueError(
         'invalid_follow_up',

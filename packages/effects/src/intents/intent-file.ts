@@ -6,7 +6,7 @@ import type { Redactor } from '../redactor.ts';
 export const SNAPSHOT_FILE = 'snapshot.json';
 export const INTENTS_FILE = 'intents.jsonl';
 export const MAX_INTENTS_BYTES = 64 * 1024 * 1024;
-const MAX_INTENTS = 8192;
+export const MAX_INTENTS = 8192;
 
 export const SUBMIT_TOOL = 'work_queue_submit';
 export const DISPATCH_TOOL = 'work_queue_dispatch_next';

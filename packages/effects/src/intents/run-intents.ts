@@ -1,4 +1,5 @@
 import {
+  checkDependencies,
   count,
   DEFAULT_POOL,
   defaultWorkerOf,
@@ -97,7 +98,10 @@ export function precheckSubmission(
   request: SubmitRequest,
 ): void {
   const defaultWorker = (): string => defaultWorkerOf(state, bounds.workers);
-  for (const node of identifyNodes(request, { defaultWorker, occasion: '' })) {
+  const nodes = identifyNodes(request, { defaultWorker, occasion: '' });
+  // Only cycles: a predecessor that the snapshot lacks may be archived, or staged by an earlier call.
+  checkDependencies(new Map(nodes.map((node) => [node.id, node])), () => true);
+  for (const node of nodes) {
     inContext(node.label, () => {
       checkRouteBounds(state, bounds, node);
       const contract = state.deployments.get(node.task.worker)?.route.contract;

@@ -6,7 +6,7 @@ import { quote } from '../text.ts';
 import { checkDependencies } from './admission.ts';
 
 /** Follow-up Work can't choose these, or it could leave its parent's bounds. */
-const NOT_FOR_FOLLOW_UPS = ['graph_id', 'backing_issue', 'execution_ref', 'dedup_key'] as const;
+export const NOT_FOR_FOLLOW_UPS = ['graph_id', 'backing_issue', 'execution_ref', 'dedup_key'] as const;
 
 /**
  * Turns the nodes that a worker staged into Work of its parent's graph, pool and fairness key. Their keys get the

@@ -1,0 +1,106 @@
+import { randomBytes } from 'node:crypto';
+import { fstatSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { isatty } from 'node:tty';
+import { MAX_INTENTS_BYTES } from '@work-queue/effects/intents/intent-file';
+import { createRedactor, type Redactor } from '@work-queue/effects/redactor';
+import { safeLogText } from '@work-queue/effects/safe-text';
+import { parseJson, QueueError } from '@work-queue/ledger';
+import type { Json } from '@work-queue/schemas';
+import { CLAIM_FILE, Job } from './job.ts';
+import { jsonLine, printNotice, refusalOf } from './output.ts';
+import { secretsIn } from './secrets.ts';
+import { callTool, checkToolAllowed } from './tools.ts';
+
+/** What the CLI lends to these commands. */
+export interface Host {
+  version: string;
+  readStandardInput(maxBytes: number): Promise<string>;
+}
+
+const HELP_FLAGS = ['--help', '-h'];
+
+/** The entry point of `work-queue TOOL`, `work-queue each` and `work-queue mcp`. It sets the exit status. */
+export async function runAgentTools(args: readonly string[], host: Host): Promise<void> {
+  const redactor = createRedactor(secretsIn(process.env));
+  // A reader such as `head` may leave early.
+  process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EPIPE') throw error;
+  });
+  // What follows "each" belongs to another program.
+  const words = args[0] === 'each' ? args : args.filter((word) => word !== '--json');
+  try {
+    await run(words, host, redactor);
+  } catch (error) {
+    const refusal = refusalOf(error, redactor);
+    if (words.length < args.length) process.stdout.write(jsonLine({ error: refusal }));
+    else printNotice(`error: ${refusal.message} (${refusal.code})`);
+    process.exitCode = 1;
+  }
+}
+
+async function run(
+  [name = '--help', ...rest]: readonly string[],
+  host: Host,
+  redactor: Redactor,
+): Promise<void> {
+  const directory = process.env.WORK_QUEUE_DIR;
+  const newId = (): string => randomBytes(8).toString('hex');
+  const job = directory ? new Job(directory, { workspace: process.cwd(), redactor, newId }) : undefined;
+  if (HELP_FLAGS.includes(name) || HELP_FLAGS.includes(rest[0] ?? '')) {
+    const { helpText } = await import('./help.ts');
+    process.stdout.write(`${safeLogText(helpText(job, name))}\n`);
+  } else if (!job) {
+    throw new QueueError(
+      'not_in_a_job',
+      `"work-queue ${name}" works only inside a job, after the activate action has set WORK_QUEUE_DIR. ` +
+        'To try a workflow on this machine, use "work-queue local".',
+    );
+  } else if (name === 'each') {
+    await runEach(job, rest);
+  } else if (name === 'mcp') {
+    if (rest.length > 0)
+      throw new QueueError('usage', '"work-queue mcp" takes no arguments. Leave them out.');
+    await (await import('./mcp.ts')).serveMcp(job, host.version);
+  } else {
+    checkToolAllowed(job, name);
+    process.stdout.write(jsonLine(await callTool(job, name, await argumentsOf(job, name, rest, host))));
+  }
+}
+
+async function runEach(job: Job, words: readonly string[]): Promise<void> {
+  const [program, ...args] = words[0] === '--' ? words.slice(1) : words;
+  if (!program || program.startsWith('-')) {
+    throw new QueueError('usage', 'Name the command to run for each Claim: work-queue each -- COMMAND');
+  }
+  const stopping = new AbortController();
+  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => stopping.abort(signal));
+  const { each } = await import('./each.ts');
+  const succeeded = await each(job, {
+    command: [program, ...args],
+    environment: process.env,
+    stop: stopping.signal,
+  });
+  if (!succeeded) process.exitCode = 1;
+}
+
+async function argumentsOf(job: Job, name: string, words: readonly string[], host: Host): Promise<Json> {
+  const [word = hasPipedArguments(job) ? '-' : '{}', ...extra] = words;
+  if (extra.length > 0 || word.startsWith('--')) {
+    throw new QueueError(
+      'usage',
+      `${name} takes one argument, a JSON object. Put it in single quotes, or give "-" and pipe it in. ` +
+        `See "work-queue ${name} --help".`,
+    );
+  }
+  if (word !== '-') return parseJson(word.replace(/^\ufeff/, ''), `The argument of ${name}`);
+  const text = await host.readStandardInput(MAX_INTENTS_BYTES);
+  return words.length === 0 && text.trim() === '' ? {} : parseJson(text, 'Standard input');
+}
+
+/** Under `each`, a tool inherits the Claim as its standard input, and must leave that for the command to read. */
+function hasPipedArguments({ turn }: Job): boolean {
+  const claim = turn && statSync(join(turn.folder, CLAIM_FILE), { throwIfNoEntry: false });
+  const input = fstatSync(0);
+  return !isatty(0) && !(claim?.ino === input.ino && claim.dev === input.dev);
+}

@@ -1,0 +1,27 @@
+import type { Redactor } from '@work-queue/effects/redactor';
+import { safeLogText } from '@work-queue/effects/safe-text';
+import { printable, QueueError } from '@work-queue/ledger';
+
+/** One line of JSON with the same value, in which nothing can drive a terminal or be a workflow command. */
+export function jsonLine(value: object): string {
+  return `${printable(JSON.stringify(value)).replace(/#(?=\p{Cf}*\[)/gu, '\\u0023')}\n`;
+}
+
+export function printNotice(text: string): void {
+  process.stderr.write(`${safeLogText(text)}\n`);
+}
+
+/** What a caller is told of any failure: no stack, and no secret. */
+export function refusalOf(error: unknown, redactor: Redactor): { code: string; message: string } {
+  const { code, message, syscall } = error as NodeJS.ErrnoException & { code: string };
+  const refusal =
+    error instanceof QueueError
+      ? { code, message }
+      : syscall === undefined
+        ? { code: 'internal_error', message: `This is a bug in work-queue; please report it: ${message}` }
+        : {
+            code: 'system_error',
+            message: `${message}. Check the disk space and the rights in WORK_QUEUE_DIR.`,
+          };
+  return { code: refusal.code, message: redactor.text(refusal.message) };
+}

@@ -1,0 +1,109 @@
+import { existsSync } from 'node:fs';
+import { isDeepStrictEqual } from 'node:util';
+import { reviewClaim } from '@work-queue/effects/intents/claim-intents';
+import { parseIntents } from '@work-queue/effects/intents/intent-file';
+import { precheckSubmission, reviewRun, type RunContext } from '@work-queue/effects/intents/run-intents';
+import { FINISH_TOOL, QueueError } from '@work-queue/ledger';
+import type { ActiveClaim, Intent, JsonObject } from '@work-queue/schemas';
+import { checkNothingLeftBehind, loadWorkspace, mayOpenPullRequest, PULL_REQUEST_TOOL } from './checkout.ts';
+import type { Job } from './job.ts';
+import { IntentFile, lineOf, withJournal } from './journal.ts';
+
+export interface Staged {
+  intent_id: string;
+  status: 'staged';
+  /** A secret in the arguments was replaced. */
+  redacted?: true;
+}
+
+export function finishAmong(intents: readonly Intent[]): Intent | undefined {
+  return intents.find(({ tool }) => tool === FINISH_TOOL);
+}
+
+/** Checks a call as `finish` will, together with the calls before it, and records it. A refusal records nothing. */
+export function stage(job: Job, tool: string, { claim_handle, ...args }: JsonObject): Promise<Staged> {
+  const { role, bounds } = job.snapshot;
+  const claim = role === 'worker' || claim_handle !== undefined ? job.claimFor(claim_handle) : undefined;
+  const call: Intent = { id: job.surroundings.newId(), tool, claim_handle: claim?.handle, args };
+  // One line that `finish` can't read would cost every Claim of the run.
+  parseIntents(lineOf(call));
+
+  return withJournal(job, (file) => {
+    if (claim) return stageForClaim(job, claim, call, file);
+    const { home, declared, surroundings } = job;
+    const context = { home, role, bounds, declared, redactor: surroundings.redactor } as RunContext;
+    const earlier = file.besidesSubmissions();
+    return record(job, call, {
+      check(intent) {
+        const { submissions } = reviewRun(context, [...earlier, intent]);
+        for (const request of submissions) precheckSubmission(context, job.state, request);
+      },
+      append: (intent) => file.append([intent]),
+    });
+  });
+}
+
+async function stageForClaim(job: Job, claim: ActiveClaim, call: Intent, file: IntentFile): Promise<Staged> {
+  const { handle } = claim;
+  if (job.turn && !existsSync(job.turn.folder)) {
+    throw new QueueError(
+      'claim_finished',
+      `The command of Claim ${handle} has ended, so this call came too late. Have the command wait for what it starts.`,
+    );
+  }
+  const held = job.turn && new IntentFile(job.turn.folder);
+  const earlier = [...file.ofClaim(handle), ...(held?.ofClaim(handle) ?? [])];
+  const finish = finishAmong(earlier);
+  const context = job.contextOf(claim);
+
+  if (finish && call.tool === FINISH_TOOL) {
+    reviewClaim(context, [...earlier, call]);
+    return { intent_id: finish.id, status: 'staged' };
+  }
+  if (finish?.args.outcome === 'cancelled' && call.tool !== 'noop') {
+    throw new QueueError(
+      'claim_finished',
+      `Claim ${handle} was finished as "cancelled", so this would never be delivered. Stage nothing more for it.`,
+    );
+  }
+  // The review of a cancelled Claim looks at none of its outputs.
+  const outputs = earlier.filter((intent) => intent !== finish);
+  const check = (intent: Intent): void => void reviewClaim(context, [...outputs, intent]);
+
+  if (call.tool === FINISH_TOOL && !held) {
+    const next = job.claims.find(
+      (other) => other !== claim && mayOpenPullRequest(other) && !finishAmong(file.ofClaim(other.handle)),
+    );
+    if (next) await checkNothingLeftBehind(job, next);
+  }
+  return record(job, call, {
+    check,
+    append: (intent) => (held ? held.append([intent], file) : file.append([intent])),
+  });
+}
+
+async function record(
+  job: Job,
+  call: Intent,
+  { check, append }: Record<'check' | 'append', (intent: Intent) => void>,
+): Promise<Staged> {
+  const { workspace, redactor } = job.surroundings;
+  const git = call.tool === PULL_REQUEST_TOOL ? await loadWorkspace() : undefined;
+  const changes = await git?.captureChanges(workspace, job.output('create-pull-request'));
+  const given = { ...call, changes: changes as JsonObject | undefined };
+  // Some content is refused for a secret and never altered, and what is altered must still pass.
+  check(given);
+  const intent = { ...given, args: redactor.json(given.args) };
+  const isRedacted = !isDeepStrictEqual(intent.args, given.args);
+  if (isRedacted) check(intent);
+  append(intent);
+
+  await git?.discardChanges(workspace, changes?.base_commit).catch((error: unknown) => {
+    if (!(error instanceof QueueError)) throw error;
+    throw new QueueError(
+      'workspace_not_reset',
+      `The pull request is staged, so don't repeat the call. Undo its changes yourself: ${error.message}`,
+    );
+  });
+  return { intent_id: intent.id, status: 'staged', ...(isRedacted && { redacted: true }) };
+}

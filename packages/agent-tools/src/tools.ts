@@ -1,0 +1,47 @@
+import { DISPATCH_TOOL, SUBMIT_TOOL } from '@work-queue/effects/intents/intent-file';
+import { FINISH_TOOL, QueueError, quote, suggestion } from '@work-queue/ledger';
+import type { Json } from '@work-queue/schemas';
+import type { Job } from './job.ts';
+
+export const READ_TOOL = 'work_queue_read';
+export const EXPLAIN_TOOL = 'work_queue_explain';
+
+/** The tools that the job's role and declared outputs allow. */
+export function toolNames({ snapshot: { role }, declared: { outputs } }: Job): string[] {
+  const names = outputs.map(({ key, type }) => (key === 'submit-work' ? SUBMIT_TOOL : type));
+  const own = {
+    worker: [FINISH_TOOL, ...names.filter((name) => name === SUBMIT_TOOL)],
+    dispatcher: [SUBMIT_TOOL, DISPATCH_TOOL],
+    producer: [SUBMIT_TOOL],
+    observer: [],
+  }[role];
+  return [READ_TOOL, EXPLAIN_TOOL, ...own, ...names.filter((name) => name !== SUBMIT_TOOL)];
+}
+
+export function checkToolAllowed(job: Job, name: string): void {
+  const names = toolNames(job);
+  if (names.includes(name)) return;
+  const { role } = job.snapshot;
+  const hint =
+    name === SUBMIT_TOOL && role === 'worker'
+      ? ' Follow-up Work needs submit-work in its safe-outputs.'
+      : suggestion(name, names);
+  throw new QueueError(
+    'tool_not_allowed',
+    `This ${role}'s workflow has no tool ${quote(name)}.${hint} Its role and safe-outputs allow: ${names.join(', ')}.`,
+  );
+}
+
+/** One call of a tool, from a command or over MCP. A refusal is a QueueError. */
+export async function callTool(job: Job, name: string, args: Json): Promise<object> {
+  checkToolAllowed(job, name);
+  if (typeof args !== 'object' || args === null || Array.isArray(args)) {
+    throw new QueueError(
+      'invalid_arguments',
+      `The arguments of ${name} must be one JSON object, such as {}.`,
+    );
+  }
+  if (name === READ_TOOL) return (await import('./reading.ts')).read(job, args);
+  if (name === EXPLAIN_TOOL) return (await import('./reading.ts')).explain(job, args);
+  return (await import('./stage.ts')).stage(job, name, args);
+}

@@ -1,0 +1,140 @@
+import fs from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from '@jest/globals';
+import { READ_ONLY, startJob, writing } from './job.ts';
+
+const FINISH = 'work_queue_claim_finish';
+const COMPLETED = { outcome: 'completed' };
+const cancelled = (reason) => ({ outcome: 'cancelled', reason });
+/** Runs the branch of `cases` that has the Claim's handle. */
+const byHandle = (cases: Record<string, string>) =>
+  `case "$(cut -d'"' -f4)" in ${Object.entries(cases)
+    .map(([handle, script]) => `${handle}) ${script};;`)
+    .join(' ')} esac`;
+
+test('runs the command once for each open Claim, in order, with the Claim on standard input', async () => {
+  const job = startJob({ assigned: [1, 2, 3].map((n) => ({ ...READ_ONLY, n })), closed: ['h2'] });
+  const { status, stdout } = await job.each('cat /dev/stdin');
+  expect(status).toBe(0);
+  expect(
+    stdout
+      .trim()
+      .split('\n')
+      .map((line) => JSON.parse(line)),
+  ).toEqual(job.snapshot.claims);
+  expect(job.calls()).toEqual([
+    ['h1', FINISH, COMPLETED],
+    ['h3', FINISH, COMPLETED],
+  ]);
+
+  const again = await job.each('echo ran');
+  expect(again).toMatchObject({
+    status: 1,
+    stdout: '',
+    stderr: expect.stringContaining('already completed'),
+  });
+  expect(job.calls()).toHaveLength(2);
+});
+
+test('the exit status decides, and one failure does not stop the other Claims', async () => {
+  const job = startJob({ assigned: Array(5).fill(READ_ONLY) });
+  const { status, stderr } = await job.each(
+    byHandle({
+      h1: `work-queue noop '{"message":"tried"}'; work-queue ${FINISH} '{"outcome":"completed"}'; exit 3`,
+      h2: `work-queue ${FINISH} '{"outcome":"cancelled","permanent":true}'; exit 1`,
+      h3: 'kill -KILL $$',
+      h4: `work-queue ${FINISH} '{"outcome":"completed","result":[4],"keep_open":true}'`,
+      h5: `work-queue noop '{"message":"x","claim_handle":"h4"}' || true`,
+    }),
+  );
+  expect(status).toBe(1);
+  expect(stderr).toContain('is running this command for h5');
+  expect(job.calls()).toEqual([
+    ['h1', 'noop', { message: 'tried' }],
+    ['h1', FINISH, cancelled('The command exited with status 3.')],
+    ['h2', FINISH, { outcome: 'cancelled', permanent: true }],
+    ['h3', FINISH, cancelled('The command was stopped by SIGKILL.')],
+    ['h4', FINISH, { outcome: 'completed', result: [4], keep_open: true }],
+    ['h5', FINISH, COMPLETED],
+  ]);
+});
+
+test("a Claim whose contract's minimum isn't met is cancelled with that reason", async () => {
+  const job = startJob({
+    safeOutputs: { 'create-issue': null },
+    assigned: [writing({ create_issue: [1, 1] })],
+  });
+  const { stderr } = await job.each('true');
+  const reason = 'requires at least 1 create_issue output';
+  expect(stderr).toContain(reason);
+  expect(job.calls()).toEqual([['h1', FINISH, cancelled(expect.stringContaining(reason))]]);
+});
+
+test('a tool with no argument leaves the Claim on standard input, and shows only that Claim', async () => {
+  const job = startJob({ assigned: [READ_ONLY, READ_ONLY], closed: ['h1'] });
+  const { stdout } = await job.each('work-queue work_queue_read; cat');
+  const [answer, claim] = stdout
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));
+  expect(answer.claims.map(({ handle }) => handle)).toEqual(['h2']);
+  expect(claim.handle).toBe('h2');
+});
+
+test("a call left over from one Claim's command is not taken for the next Claim", async () => {
+  const job = startJob({ assigned: [READ_ONLY, READ_ONLY] });
+  const { stderr } = await job.each(
+    byHandle({
+      h1: 'echo "$WORK_QUEUE_DIR" > first',
+      h2: `WORK_QUEUE_DIR="$(cat first)" work-queue noop '{"message":"late"}' || true`,
+    }),
+  );
+  expect(stderr).toContain('Claim h1 has ended');
+  expect(job.calls().map(([, tool]) => tool)).toEqual([FINISH, FINISH]);
+});
+
+test("one Claim's files never reach another's pull request", async () => {
+  const job = startJob({
+    safeOutputs: { 'create-pull-request': null },
+    assigned: Array(3).fill(writing({ create_pull_request: [0, 1] })),
+  });
+  job.checkOut();
+  const open = `work-queue create_pull_request '{"title":"Fix"}'`;
+  await job.each(
+    byHandle({
+      h1: `echo 1 > one; ${open}; test ! -e one; echo later > after`,
+      h2: 'echo 2 > two; git add .; git commit -qm Two; echo 2 >> README.md; exit 1',
+      h3: `echo 3 > three; ${open}`,
+    }),
+  );
+  expect(job.pullRequests()).toEqual([
+    ['h1', ['one']],
+    ['h3', ['three']],
+  ]);
+});
+
+test('a signal stops the command, keeps what was finished and starts no other Claim', async () => {
+  const job = startJob({ assigned: Array(3).fill(READ_ONLY) });
+  const { status } = await job.each(byHandle({ h2: 'echo started; exec sleep 60', h3: 'touch third' }), {
+    onSpawn: (child) => child.stdout.once('data', () => child.kill('SIGTERM')),
+  });
+  expect(status).toBe(1);
+  expect(job.calls()).toEqual([
+    ['h1', FINISH, COMPLETED],
+    ['h2', FINISH, cancelled('The command was stopped by SIGTERM.')],
+  ]);
+  expect(fs.existsSync(join(job.workspace, 'third'))).toBe(false);
+});
+
+test('a command that is missing or that cannot start is named', async () => {
+  const job = startJob();
+  expect(await job.run(['each', '--'])).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining('Name the command'),
+  });
+  expect(job.calls()).toEqual([]);
+  expect((await job.run(['each', '--', './missing'])).status).toBe(1);
+  expect(job.calls()).toEqual([
+    ['h1', FINISH, cancelled(expect.stringContaining('"./missing" could not be started'))],
+  ]);
+});
