@@ -113,6 +113,19 @@ test("one Claim's files never reach another's pull request", async () => {
   ]);
 });
 
+test('a checkout in a folder of the workspace is put back too', async () => {
+  const job = startJob({
+    safeOutputs: { 'create-pull-request': null },
+    assigned: Array(2).fill(writing({ create_pull_request: [0, 1] })),
+  });
+  job.checkOut();
+  job.git('clone', '--quiet', '.', 'site');
+  await job.each(
+    `cd site; ${byHandle({ h1: 'touch one', h2: `touch two; work-queue create_pull_request '{"title":"Fix"}'` })}`,
+  );
+  expect(job.pullRequests()).toEqual([['h2', ['two']]]);
+});
+
 test('a signal stops the command, keeps what was finished and starts no other Claim', async () => {
   const job = startJob({ assigned: Array(3).fill(READ_ONLY) });
   const { status } = await job.each(byHandle({ h2: 'echo started; exec sleep 60', h3: 'touch third' }), {

@@ -1,3 +1,5 @@
+import { existsSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
 import { contractOf } from '@work-queue/effects/checks/contract';
 import type * as Workspace from '@work-queue/effects/workspace';
 import { QueueError, quote } from '@work-queue/ledger';
@@ -33,4 +35,33 @@ export async function checkNothingLeftBehind(job: Job, next: ActiveClaim): Promi
     `The workspace has changes, such as ${some.join(', ')}, which would end up in the pull request of ${next.handle}. ` +
       `Stage them with ${PULL_REQUEST_TOOL} for the Claim that they belong to, or undo them. Then finish this Claim.`,
   );
+}
+
+/** Gives a function that puts the workspace back for a Claim, and that says why if the Claim can't run in it. */
+export async function workspaceKeeper(
+  job: Job,
+): Promise<(claim: ActiveClaim) => Promise<string | undefined>> {
+  if (!job.output('create-pull-request') || job.claims.length < 2) return () => Promise.resolve(undefined);
+  const { workspace } = job.surroundings;
+  const { checkedOutCommit, discardChanges } = await loadWorkspace();
+  // A checkout step with a `path` makes such a folder, and a command may open its pull request from there.
+  const inner = readdirSync(workspace)
+    .map((name) => join(workspace, name))
+    .filter((folder) => existsSync(join(folder, '.git')));
+  const bases = new Map<string, string>();
+  for (const folder of [workspace, ...inner]) {
+    const base = await checkedOutCommit(folder).catch(() => undefined);
+    if (base !== undefined) bases.set(folder, base);
+  }
+  return async (claim) => {
+    try {
+      for (const [folder, base] of bases) await discardChanges(folder, base);
+      return undefined;
+    } catch (error) {
+      if (!(error instanceof QueueError)) throw error;
+      return mayOpenPullRequest(claim)
+        ? `The last Claim's changes could not be undone. ${error.message}`
+        : undefined;
+    }
+  };
 }

@@ -5,7 +5,7 @@ import { reviewClaim } from '@work-queue/effects/intents/claim-intents';
 import { SNAPSHOT_FILE } from '@work-queue/effects/intents/intent-file';
 import { detailOf, FINISH_TOOL, QueueError, quote } from '@work-queue/ledger';
 import type { ActiveClaim, Intent, JsonObject } from '@work-queue/schemas';
-import { loadWorkspace, mayOpenPullRequest } from './checkout.ts';
+import { workspaceKeeper } from './checkout.ts';
 import { CLAIM_FILE, type Job, turnFolderPrefix } from './job.ts';
 import { IntentFile, withJournal } from './journal.ts';
 import { printNotice } from './output.ts';
@@ -72,24 +72,6 @@ function checkCanRun({ turn, snapshot: { role } }: Job): void {
       `"each" is for workers, and this ${role} has no Claims. Call the command itself.`,
     );
   }
-}
-
-/** Gives a function that puts the workspace back for a Claim, and that says why if the Claim can't run in it. */
-async function workspaceKeeper(job: Job): Promise<(claim: ActiveClaim) => Promise<string | undefined>> {
-  if (!job.output('create-pull-request') || job.claims.length < 2) return () => Promise.resolve(undefined);
-  const { workspace } = job.surroundings;
-  const { checkedOutCommit, discardChanges } = await loadWorkspace();
-  const base = await checkedOutCommit(workspace).catch(() => undefined);
-  // Outside a checkout there is nothing to put back: each command makes or finds its own.
-  if (base === undefined) return () => Promise.resolve(undefined);
-  return (claim) =>
-    discardChanges(workspace, base).then(
-      () => undefined,
-      (error: Error) =>
-        mayOpenPullRequest(claim)
-          ? `The last Claim's changes could not be undone. ${error.message}`
-          : undefined,
-    );
 }
 
 /** Resolves to why the command failed, or to nothing. */
