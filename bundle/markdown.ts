@@ -1,0 +1,3 @@
+export { default as Slugger } from 'github-slugger';
+export { Parser as HtmlParser } from 'htmlparser2';
+export { default as MarkdownIt } from 'markdown-it';

@@ -1,0 +1,1 @@
+export const isMarkdown = (path) => /\.(md|markdown)$/i.test(path);

@@ -1,0 +1,96 @@
+// The command that `work-queue local` runs: it starts the example's workflow, waits, and prints what came of it.
+import { execFileSync, spawn } from 'node:child_process';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { EXAMPLES } from './examples.mjs';
+
+const { GH_REPO, GH_TOKEN, GITHUB_API_URL, GITHUB_SERVER_URL } = process.env;
+const { workflow, expectsFailures } = EXAMPLES[process.argv[2]];
+const MAX_SHOWN_BRANCHES = 10;
+const MAX_SHOWN_LINES = 30;
+
+const output = (program, ...args) => execFileSync(program, args, { encoding: 'utf8', maxBuffer: Infinity });
+
+/** Text from the subject's files can't drive the terminal. */
+const show = (text) => console.log(`\n${text.replace(/(?![\n\t])\p{Cc}/gu, '').trimEnd()}`);
+
+async function api(path, body) {
+  const response = await fetch(`${GITHUB_API_URL}/repos/${GH_REPO}/${path}`, {
+    method: body ? 'POST' : 'GET',
+    headers: { authorization: `Bearer ${GH_TOKEN}`, 'content-type': 'application/json', connection: 'close' },
+    body: JSON.stringify(body),
+  });
+  if (!response.ok) throw new Error(`${path} gave ${response.status}: ${await response.text()}`);
+  return response.json();
+}
+
+async function runToItsEnd() {
+  const started = await api(`actions/workflows/${workflow}/dispatches`, {
+    ref: 'main',
+    return_run_details: true,
+  });
+  for (;;) {
+    await sleep(1000);
+    const { status, conclusion } = await api(`actions/runs/${started.workflow_run_id}`);
+    if (status === 'completed') return conclusion;
+  }
+}
+
+/** Ends when all Work has settled, or when no run is left that could settle it. */
+async function followQueue() {
+  // Through a pipe, `wait` gives each change a line, which the runs' own lines then don't overwrite.
+  const wait = spawn('work-queue', ['wait', '--json', '--interval', '2s'], {
+    stdio: ['ignore', 'ignore', 'pipe'],
+  });
+  wait.stderr.pipe(process.stderr);
+  const ended = new Promise((end) => wait.on('close', () => end(true)));
+  while (!(await Promise.race([ended, sleep(15_000, false, { ref: false })]))) {
+    const { workflow_runs: runs } = await api('actions/runs?per_page=100');
+    if (runs.every(({ status }) => status === 'completed')) wait.kill();
+  }
+}
+
+/** Shows Issues in full, and each new branch, with or without a pull request, as its commit's changes. */
+async function showWhatWasCreated() {
+  const created = await api('issues?direction=asc&per_page=100');
+  for (const { number, title, body } of created.filter((issue) => !issue.pull_request)) {
+    show(`Issue #${number}: ${title}\n\n${body.replace(/^<!--.*-->$/gm, '')}`);
+  }
+  const remote = `${GITHUB_SERVER_URL}/${GH_REPO}`;
+  output(
+    'git',
+    'fetch',
+    '--quiet',
+    remote,
+    'refs/heads/*:refs/new/*',
+    '^refs/heads/main',
+    '^refs/heads/work-queue',
+  );
+  const branches =
+    output('git', 'for-each-ref', '--format=%(refname:strip=2)', 'refs/new').match(/.+/g) ?? [];
+  for (const branch of branches.slice(0, MAX_SHOWN_BRANCHES)) {
+    const commit = output('git', 'show', '--no-color', '--unified=0', '--format=%s', `refs/new/${branch}`);
+    const lines = commit.split('\n').filter((line) => !/^(diff |index |new file |--- |@@ |$)/.test(line));
+    const rest = lines.length > MAX_SHOWN_LINES ? [`(${lines.length - MAX_SHOWN_LINES} more lines)`] : [];
+    show([`Branch ${branch}`, ...lines.slice(0, MAX_SHOWN_LINES), ...rest].join('\n    '));
+  }
+  if (branches.length > MAX_SHOWN_BRANCHES) show(`(${branches.length - MAX_SHOWN_BRANCHES} more branches)`);
+}
+
+async function main() {
+  const startedAt = Date.now();
+  if ((await runToItsEnd()) !== 'success') {
+    show(`${workflow} failed. Its error is above.`);
+    return 1;
+  }
+  await followQueue();
+  await showWhatWasCreated();
+
+  const { done, failed, ...others } = JSON.parse(output('work-queue', 'stats', '--json')).work_by_state;
+  const unfinished = Object.values(others).reduce((sum, count) => sum + count);
+  if (unfinished > 0) show(output('work-queue', 'explain'));
+  const seconds = Math.round((Date.now() - startedAt) / 1000);
+  show(`Work: ${done} done, ${failed} failed, ${unfinished} unfinished, in ${seconds} s.`);
+  return unfinished > 0 || (failed > 0 && !expectsFailures) ? 1 : 0;
+}
+
+process.exitCode = await main();
