@@ -4,7 +4,7 @@ export const EXIT_STATUSES = [
     status: 2,
     meaning: 'Bad input: a flag, a file or a setting. Nothing was changed.',
     codes:
-      /^(usage|selection_ambiguous|repository_unknown|payload_has_credential|output_out_of_scope)$|^(invalid|input|dependency|contract)_|^(?!ledger_)\w+_invalid$/,
+      /^(usage|batch_too_large|selection_ambiguous|repository_unknown|payload_has_credential|output_out_of_scope)$|^(invalid|input|dependency|contract)_|^(?!ledger_)\w+_invalid$/,
   },
   {
     status: 3,
@@ -19,8 +19,10 @@ export const EXIT_STATUSES = [
   },
   {
     status: 5,
-    meaning: "The queue's state does not allow it: a conflict, a full queue or a pause.",
-    codes: /_(conflict|paused)$|^queue_(full|busy)$/,
+    meaning:
+      "The queue's state does not allow it: a conflict, a full queue, a pause, or a change by someone else.",
+    codes:
+      /_(conflict|paused|in_use)$|^queue_(full|busy|not_idle)$|^work_(not_(cancellable|failed|queued)|expired)$|^(stale_selection|effects_may_repeat|reset_refused|nothing_to_force)$/,
   },
   {
     status: 6,
@@ -31,7 +33,7 @@ export const EXIT_STATUSES = [
   {
     status: 7,
     meaning: 'A change or a launch may or may not have happened. Look before you go on.',
-    codes: /_uncertain$|^launch_incomplete$/,
+    codes: /_uncertain$|^(launch_incomplete|dispatcher_mismatch)$/,
   },
   {
     status: 8,

@@ -3,7 +3,9 @@ import { Command } from 'commander';
 import { registerCompile } from './commands/compile.ts';
 import { registerInit } from './commands/init.ts';
 import { registerLocal } from './commands/local.ts';
+import { registerChangingWork, registerSteering } from './commands/operating.ts';
 import { registerReading } from './commands/reading.ts';
+import { registerRecovering } from './commands/recovering.ts';
 import { registerSubmitting } from './commands/submitting.ts';
 import { withExamples } from './define.ts';
 import { reportFailure } from './failure.ts';
@@ -54,6 +56,15 @@ export function createProgram(installation: string): Command {
 
   program.commandsGroup('Look:');
   registerReading(program);
+
+  program.commandsGroup('Change Work:');
+  registerChangingWork(program);
+
+  program.commandsGroup('Run the queue:');
+  registerSteering(program);
+
+  program.commandsGroup('Check and repair:');
+  registerRecovering(program);
 
   program.commandsGroup('Help:');
   program.helpCommand('help [command]', 'show the flags and examples of a command');

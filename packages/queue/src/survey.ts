@@ -24,7 +24,7 @@ import { log } from './log.ts';
 import type { Ports } from './ports.ts';
 
 /** Grants stop when fewer REST calls than this are left, so that running Work can still deliver. */
-const QUOTA_RESERVE = 100;
+export const QUOTA_RESERVE = 100;
 /** A lost push race is no reason to spend quota on the same questions again. */
 const RUN_EVIDENCE_REUSE_MS = 30 * SECOND_MS;
 const MAX_VERIFICATIONS = 32;

@@ -1,0 +1,15 @@
+import { count } from '@work-queue/ledger';
+import type { Invocation } from '../invocation.ts';
+
+export async function run(invocation: Invocation): Promise<void> {
+  const { store } = await invocation.connect();
+  const { compacted, bytesBefore, bytesAfter } = await store.compact();
+  invocation.report({
+    json: { compacted, bytes_before: bytesBefore, bytes_after: bytesAfter },
+    text: () => [
+      compacted
+        ? `Compacted the ledger. It had ${count(bytesBefore, 'byte')}, and has ${count(bytesAfter, 'byte')}.`
+        : 'There is nothing to compact.',
+    ],
+  });
+}

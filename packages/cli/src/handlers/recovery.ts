@@ -1,0 +1,119 @@
+import { count, nextSteps, selectReservation, shortId } from '@work-queue/ledger';
+import { launchProblem } from '@work-queue/queue/launch';
+import { type DispatchEvidence, readEvidence } from '@work-queue/queue/operator/evidence';
+import { reconcile, type ReconcileRequest, type Recovery } from '@work-queue/queue/reconcile';
+import { usageError } from '../failure.ts';
+import type { Invocation } from '../invocation.ts';
+import { launchLines, listing, nextStepLines } from '../output/change-text.ts';
+import { duration } from '../output/phrases.ts';
+import { sections, table, titled } from '../output/table.ts';
+import type { Line } from '../output/terminal.ts';
+
+const MAX_REASON_LENGTH = 256;
+
+interface Flags {
+  dispatchId?: string;
+  forceRelease?: boolean;
+  failDelivery?: boolean;
+  reason?: string;
+}
+
+function forceOf({
+  dispatchId,
+  forceRelease = false,
+  failDelivery = false,
+  reason,
+}: Flags): ReconcileRequest['force'] {
+  if (!forceRelease && !failDelivery) {
+    if (reason === undefined) return undefined;
+    throw usageError('--reason is for --force-release and --fail-delivery.');
+  }
+  if (dispatchId === undefined)
+    throw usageError('Forcing is for one Reservation at a time. Give --dispatch-id.');
+  if (!reason?.trim() || reason.length > MAX_REASON_LENGTH) {
+    throw usageError(`Say why you force it: give --reason, with up to ${MAX_REASON_LENGTH} characters.`);
+  }
+  return { release: forceRelease, failDelivery, reason };
+}
+
+export async function recover(invocation: Invocation, flags: Flags): Promise<void> {
+  const force = forceOf(flags);
+  const ports = await invocation.connect();
+  const named =
+    flags.dispatchId === undefined
+      ? undefined
+      : await selectReservation(await ports.store.read(), flags.dispatchId);
+  const request = { dispatchId: named?.id, force, requestId: invocation.globals.requestId };
+  const { state, problems, ...result } = await reconcile(ports, request);
+  const { request_id, changed, held, delivery_pending, launches } = result;
+  const next = nextSteps(state, ports.clock.now());
+  const left =
+    `${count(held.length, 'slot is', 'slots are')} held, and ${count(delivery_pending.length, 'delivery is', 'deliveries are')} ` +
+    'pending. "work-queue evidence" shows their runs.';
+  const text = (): Line[] =>
+    sections(
+      changed
+        ? [`Reconciled as request ${request_id}.`, ...recoveryLines(result)]
+        : ['There was nothing to reconcile.'],
+      launchLines(launches),
+      held.length + delivery_pending.length > 0 ? [left] : [],
+      nextStepLines(next),
+    );
+  const unlaunched = launchProblem(launches);
+  invocation.report({
+    json: { ...result, next },
+    text,
+    problems: unlaunched ? [...problems, unlaunched] : problems,
+  });
+}
+
+export async function evidence(invocation: Invocation, { dispatchId }: Flags): Promise<void> {
+  const { problems, ...json } = await readEvidence(await invocation.connect(), { dispatch: dispatchId });
+  const headings = ['DISPATCH', 'STATE', 'FOR', 'WORKER', 'CLAIMS', 'ON GITHUB', 'RUN'];
+  const text = (): Line[] => {
+    const recorded = recoveryLines(json.would_record);
+    const waits = json.dispatches.flatMap(({ claims }) =>
+      claims.flatMap(({ claim_id, delivery_age_ms, detail }) =>
+        delivery_age_ms === null ? [] : [[claim_id, `for ${duration(delivery_age_ms)}`, detail ?? '']],
+      ),
+    );
+    return sections(
+      json.dispatches.length === 0
+        ? ['No slot is held, and no delivery is pending.']
+        : table(headings, json.dispatches.map(evidenceRow)),
+      titled('Pending deliveries', listing(waits)),
+      recorded.length > 0
+        ? titled('"work-queue reconcile" would record', recorded)
+        : ['There is nothing new to record.'],
+    );
+  };
+  invocation.report({ json, text, problems });
+}
+
+function evidenceRow({ dispatch_id, state, age_ms, worker, claims, run }: DispatchEvidence): string[] {
+  const absent = state === 'reserved' ? 'not launched' : 'no run found';
+  return [
+    dispatch_id,
+    state,
+    duration(age_ms),
+    worker,
+    [...new Set(claims.map((claim) => claim.state))].join(', '),
+    run ? (run.conclusion ?? run.status ?? '') : absent,
+    run?.run_url ?? '',
+  ];
+}
+
+function recoveryLines({ bound, released, verified, delivery_failed, expired, deployed }: Recovery): Line[] {
+  return listing([
+    ...released.map(({ dispatch_id, reason, detail }) => [
+      'Release',
+      dispatch_id,
+      `${reason}${detail ? `: ${detail}` : ''}`,
+    ]),
+    ...delivery_failed.map((claim) => ['DeliveryFailure', claim]),
+    ...verified.map((claim) => ['Result', claim]),
+    ...bound.map(({ dispatch_id, run_id }) => ['Binding', dispatch_id, `run ${run_id}`]),
+    ...deployed.map((worker) => ['Deployment', worker]),
+    ...expired.map((work) => ['Expiry', shortId(work)]),
+  ]);
+}

@@ -1,0 +1,65 @@
+import { count, type NextStep, quote, type SkippedWork, type WorkReference } from '@work-queue/ledger';
+import type { LaunchReport, OperatorResult } from '@work-queue/queue';
+import { launchProblem } from '@work-queue/queue/launch';
+import type { Invocation } from '../invocation.ts';
+import { workLabel } from './phrases.ts';
+import { sections, table } from './table.ts';
+import { type Line, styled } from './terminal.ts';
+
+const MAX_LISTED = 20;
+
+export function workCount({ length }: readonly unknown[]): string {
+  return count(length, 'Work', 'Work');
+}
+
+/** An indented table of the first rows. */
+export function listing(rows: readonly (readonly string[])[]): Line[] {
+  const rest = rows.length - MAX_LISTED;
+  return [
+    ...table(undefined, rows.slice(0, MAX_LISTED), '  '),
+    ...(rest > 0 ? [styled('dim', `  and ${rest.toLocaleString('en-US')} more, which --json lists`)] : []),
+  ];
+}
+
+export function workListing(work: readonly WorkReference[]): Line[] {
+  return listing(work.map((one) => [workLabel(one)]));
+}
+
+export function skippedLines(skipped: readonly SkippedWork[], verb: string): Line[] {
+  if (skipped.length === 0) return [];
+  return [
+    styled('yellow', `Incomplete: ${workCount(skipped)} could not be ${verb}.`),
+    ...listing(skipped.map((one) => [workLabel(one), one.message])),
+  ];
+}
+
+export function launchLines(launches: readonly LaunchReport[]): Line[] {
+  const started = launches.filter(({ outcome }) => outcome === 'launched');
+  if (started.length === 0) return [];
+  return [
+    `Launched ${count(started.length, 'run')}.`,
+    ...listing(started.map(({ worker, run_url = '' }) => [worker, run_url])),
+  ];
+}
+
+export function nextStepLines(next: readonly NextStep[]): Line[] {
+  const pools = next.map(({ pool }) => quote(pool)).join(', ');
+  return next[0]
+    ? [`Work is ready in ${pools}, where only a dispatcher launches. Run: ${next[0].command}`]
+    : [];
+}
+
+/** Prints an operator's change: what it did, what it launched, and what to run next. */
+export function reportChange(invocation: Invocation, result: OperatorResult, ...parts: Line[][]): void {
+  const { warnings, ...json } = result;
+  const { request_id, repeated, launches, next } = result;
+  const text = (): Line[] =>
+    sections(
+      repeated ? [styled('dim', `Request ${request_id} was accepted before. This is what it did.`)] : [],
+      ...parts,
+      launchLines(launches),
+      nextStepLines(next),
+    );
+  const unlaunched = launchProblem(launches);
+  invocation.report({ json, text, warnings, problems: unlaunched ? [unlaunched] : [] });
+}

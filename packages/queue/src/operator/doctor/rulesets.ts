@@ -1,0 +1,86 @@
+import type { GitHub, Ruleset } from '@work-queue/github';
+import { launchTag, quote, type Settings, SETTINGS_PATH } from '@work-queue/ledger';
+import picomatch from 'picomatch';
+import { fault, type Observation, ok, orOk, warning } from './finding.ts';
+
+/** A push straight to the branch, of unsigned commits that no check has seen, breaks each of these. */
+const REFUSING = [
+  'update',
+  'required_signatures',
+  'pull_request',
+  'required_status_checks',
+  'required_deployments',
+  'merge_queue',
+  'workflows',
+  'code_scanning',
+];
+/** These depend on a pattern or a limit of their own. */
+const CONDITIONAL = /_pattern$|^max_file_|^file_\w+_restriction$/;
+
+export async function checkBranchRules(
+  github: GitHub,
+  branch: string,
+  { exists, mayBypass }: { exists: boolean; mayBypass: boolean },
+): Promise<Observation[]> {
+  const rules = await github.listBranchRules(branch);
+  const observations = rules.flatMap(({ type, rulesetId }) => {
+    const rule = `The rule ${type}${rulesetId === undefined ? '' : ` of ruleset ${rulesetId}`}`;
+    const exclude = `Exclude the branch ${quote(branch)} from that ruleset, in Settings > Rules > Rulesets`;
+    if (CONDITIONAL.test(type))
+      return warning(`${rule} may refuse the queue's pushes.`, `If it does: ${exclude}.`);
+    if (!REFUSING.includes(type) && (exists || type !== 'creation')) return [];
+    return (mayBypass ? warning : fault)(
+      `${rule} refuses the queue's pushes, unless their token may bypass it.`,
+      `${exclude}, or give the actions the token of an App that may bypass it.`,
+    );
+  });
+  const unguarded = [
+    ['deletion', 'deletion', '"Restrict deletions"'],
+    ['non_fast_forward', 'force pushes', '"Block force pushes"'],
+  ].filter(([wanted]) => !rules.some(({ type }) => type === wanted));
+  if (unguarded.length > 0) {
+    observations.push(
+      warning(
+        `No ruleset guards the branch ${quote(branch)} from ${unguarded.map(([, harm]) => harm).join(' or ')}. ` +
+          'A queue that loses its history can repeat effects.',
+        `In Settings > Rules > Rulesets, add one for that branch with ${unguarded.map(([, , rule]) => rule).join(' and ')}.`,
+      ),
+    );
+  }
+  return orOk(observations, 'Rulesets guard the branch, and none refuses its pushes.');
+}
+
+/** GitHub matches with Ruby's fnmatch, where `**` crosses a slash only when a slash follows it. */
+export function coversRef({ include, exclude }: Pick<Ruleset, 'include' | 'exclude'>, ref: string): boolean {
+  const options = { dot: true, nobrace: true, noextglob: true, nonegate: true };
+  const matches = (pattern: string): boolean =>
+    pattern === '~ALL' || picomatch.isMatch(ref, pattern.replace(/\*{2,}(?![*/])/g, '*'), options);
+  return include.some(matches) && !exclude.some(matches);
+}
+
+export async function checkTagRules(
+  github: GitHub,
+  { launch_ref }: Settings,
+  revision: string,
+  mayBypass: boolean,
+): Promise<Observation[]> {
+  if (launch_ref !== 'tag') return [ok('Launches go to the default branch, and need no tags.')];
+  const rulesets = (await github.listRulesets()).filter(
+    (ruleset) =>
+      ruleset.target === 'tag' &&
+      ruleset.enforcement === 'active' &&
+      coversRef(ruleset, `refs/tags/${launchTag(revision)}`),
+  );
+  const fix = `Exclude ${launchTag('*')} from it, or set "launch_ref": "default-branch" in ${SETTINGS_PATH}.`;
+  const observations = rulesets.flatMap(({ name, ruleTypes }) =>
+    ruleTypes.flatMap((type) => {
+      const rule = `The rule ${type} of the ruleset ${quote(name)}`;
+      if (type === 'creation') {
+        return (mayBypass ? warning : fault)(`${rule} refuses the tags that workers are launched at.`, fix);
+      }
+      const mayRefuse = CONDITIONAL.test(type) || type.startsWith('required_');
+      return mayRefuse ? warning(`${rule} may refuse the tags that workers are launched at.`, fix) : [];
+    }),
+  );
+  return orOk(observations, 'No ruleset refuses the launch tags.');
+}
