@@ -67,7 +67,7 @@ const CASES: Case[] = [
   ],
   [
     'at the limit of its key',
-    { per_account_limit: 1 },
+    { pools: { default: { per_account_limit: 1 } } },
     (q) => [q.submit({ a: {}, b: {} }), q.grant()],
     null,
     'reconcile',
