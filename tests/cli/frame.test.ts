@@ -56,7 +56,7 @@ test('without --json a failure is one message on standard error', async () => {
 test.each<[string, NodeJS.ProcessEnv, number, string, string]>([
   ['stat', {}, 2, 'usage', 'Did you mean one of state, stats?'],
   ['stats --repo', {}, 2, 'usage', 'argument missing'],
-  ['stats --repo github.example/octo/queue', {}, 2, 'repository_invalid', 'Set GH_HOST=github.example'],
+  ['stats --repo 127.0.0.1/octo/queue', {}, 2, 'repository_invalid', 'Set GH_HOST=127.0.0.1'],
   ['stats', { GH_REPO: 'queue' }, 2, 'repository_invalid', 'GH_REPO is "queue"'],
   ['stats', { GH_REPO: undefined }, 2, 'repository_unknown', 'Give --repo OWNER/REPO'],
   ['stats --branch a..b', {}, 2, 'branch_invalid', '"a..b"'],

@@ -40,7 +40,6 @@ async function metadata(line: string) {
   const [text, json] = await Promise.all([cli(line), cli(`${line} --json`)]);
   expect([text.status, json.status, text.stderr]).toEqual([0, 0, '']);
   expect(text.stdout + json.stdout).not.toMatch(new RegExp(`${PRIVATE}|\x1b|\u202e|##\\[|^ *::`, 'm'));
-  if (process.env.SHOW) process.stdout.write(`$ ${line}\n${text.stdout}\n`);
   return { text: text.stdout, json: json.json() };
 }
 

@@ -110,7 +110,7 @@ describe('on one queue', () => {
     ['submit-work --file absent.json', 2, 'input_unreadable', 'no such file'],
     ['submit-work --file cut.json', 2, 'invalid_json', 'cut.json, line 2'],
     ['submit-work --file utf-16.json', 2, 'invalid_text', 'Save it as UTF-8'],
-    ['submit-work --file bare.json', 2, 'invalid_effect_contract', 'effect_contract'],
+    ['submit-work --file bare.json', 2, 'effect_contract_invalid', 'effect_contract'],
     ['submit-work --file other.json --priority 9', 2, 'invalid_work', 'from 1 to 5'],
     [
       'submit-work --file other.json --not-before 2040-01-01',
@@ -143,7 +143,7 @@ describe('on one queue', () => {
 
   test('past pending_limit nothing is admitted, unless --fill asks for what fits', async () => {
     for (const title of ['a', 'b', 'c', 'd', 'e']) {
-      openIssue(github.world, 'local-admin', title).labels.push(ensureLabel(github.world, 'triage').id);
+      openIssue(github.world, 'local-admin', title).labels.push(ensureLabel(github.world, 'triage').name);
     }
     const line = 'submit-work --from-issues triage --contract none';
     expectRefusal(await cli(line), 5, 'queue_full', 'room for 3');

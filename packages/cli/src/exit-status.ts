@@ -4,7 +4,7 @@ export const EXIT_STATUSES = [
     status: 2,
     meaning: 'Bad input: a flag, a file or a setting. Nothing was changed.',
     codes:
-      /^(usage|batch_too_large|selection_ambiguous|repository_unknown|payload_has_credential|output_out_of_scope)$|^(invalid|input|dependency|contract)_|^(?!ledger_)\w+_invalid$/,
+      /^(usage|batch_too_large|selection_ambiguous|repository_unknown|payload_has_credential|output_out_of_scope)$|^(invalid|input|dependency)_|^(?!ledger_)\w+_invalid$/,
   },
   {
     status: 3,

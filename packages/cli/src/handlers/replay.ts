@@ -51,9 +51,9 @@ export async function run(invocation: Invocation, flags: Flags): Promise<void> {
 function overview(state: QueueState, flags: Flags, now: number): { json: object; lines: Line[] } {
   const stats = queueStats(state, now);
   const { pool, prediction } = explainPool(state, grantRequest(flags), now);
-  const next = state.policy
-    ? [...predictionLines(prediction), `  A request would stop there (${prediction.reason}).`]
-    : [];
+  const outcome =
+    prediction.claims.length === 0 ? 'A request would get nothing' : 'A request would stop there';
+  const next = state.policy ? [...predictionLines(prediction), `  ${outcome} (${prediction.reason}).`] : [];
   return {
     json: { stats, prediction: { pool, ...prediction } },
     lines: sections(statsLines(stats, now), titled(`Next in the pool ${pool}`, next)),

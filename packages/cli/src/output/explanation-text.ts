@@ -31,8 +31,8 @@ export function workHeadline(work: WorkSummary, { now }: Scene): Line {
   return [styled('bold', workLabel(work)), '  ', stateSpan(work.state, work.state + reason), age];
 }
 
-export function verdictLines({ message, until }: Verdict, { now }: Scene): Line[] {
-  return [message, ...(until === null ? [] : [`The wait ends at ${moment(until, now)}.`])];
+export function verdictLines({ message, until }: Verdict, { now }: Scene, wait = 'The wait'): Line[] {
+  return [message, ...(until === null ? [] : [`${wait} ends at ${moment(until, now)}.`])];
 }
 
 export function reservationLines(reservations: readonly DispatchSummary[], scene: Scene): Line[] {
@@ -64,7 +64,7 @@ export function poolExplanationLines(explanation: PoolExplanation, scene: Scene)
     styled(decision === 'grant' ? 'green' : 'yellow', decision),
   ];
   return sections(
-    [headline, ...verdictLines(explanation, scene)],
+    [headline, ...verdictLines(explanation, scene, 'The first timed wait')],
     fields([
       ['Work', tallied(explanation.work_by_state)],
       ['Waiting for', tallied(explanation.waiting_by_reason)],

@@ -50,7 +50,10 @@ function behindVerdict(
       ? `Its concurrency key ${quote(work.task.concurrency_key)} is held by ${workName(blocker)}`
       : `It waits for ${workName(blocker)}`;
   const chain = blocker === root ? '' : `, which in the end waits for ${workName(root)}`;
-  const message = `${waits}${chain}. As for that Work: ${cause.message}`;
+  const ofRoot = cause.message.replace(/^It(s?) /, (_, possessive) =>
+    possessive ? "That Work's " : 'That Work ',
+  );
+  const message = `${waits}${chain}. ${ofRoot}`;
   return verdict(message, [...cause.remedies, remedies.cancelWork(work)], cause.until ?? undefined);
 }
 
