@@ -23,7 +23,7 @@ export function handledBy(command: Command, load: () => Promise<{ run: Handler }
     const [{ run }, { Invocation }] = await Promise.all([load(), import('./invocation.ts')]);
     const invocation = new Invocation(command.optsWithGlobals<GlobalFlags>(), process.env, process.cwd());
     try {
-      await run(invocation, command.opts() as never, ...command.args);
+      await run(invocation, command.opts<never>(), ...command.args);
     } finally {
       await invocation.close();
     }

@@ -70,7 +70,7 @@ export function poolExplanationLines(explanation: PoolExplanation, scene: Scene)
       ['Waiting for', tallied(explanation.waiting_by_reason)],
     ]),
     titled('Next', predictionLines(explanation.prediction)),
-    titled('Slots', reservationLines(explanation.reservations, scene)),
+    titled('Oldest slots held', reservationLines(explanation.reservations, scene)),
     remedyLines(explanation.remedies, scene),
   );
 }

@@ -28,9 +28,7 @@ export function table(
   indent = '',
 ): Line[] {
   const isUsed = (_: Cell, column: number): boolean =>
-    body.some(
-      (row) => typeof row[column] === 'number' || textOf((row[column] as Span | undefined) ?? '') !== '',
-    );
+    body.some((row) => typeof row[column] === 'number' || textOf(row[column] ?? '') !== '');
   const all = headings ? [headings.map((heading) => styled('dim', heading)), ...body] : body;
   const used = (headings ?? all.reduce((a, b) => (b.length > a.length ? b : a), [])).map(isUsed);
   const rows = all.map((row) => row.filter((_, column) => used[column]));
