@@ -11,6 +11,7 @@ import { type RepositoryCalls, repositoryCalls } from './areas/repositories.ts';
 import { type RunCalls, runCalls } from './areas/runs.ts';
 import { type SettingsCalls, settingsCalls } from './areas/settings.ts';
 import { type TagCalls, tagCalls } from './areas/tags.ts';
+import { type TrackingCalls, trackingCalls } from './areas/tracking.ts';
 import { type WorkflowCalls, workflowCalls } from './areas/workflows.ts';
 import { Api, type ApiOptions, type Quota } from './http/api.ts';
 
@@ -32,6 +33,7 @@ export interface GitHub
     RunCalls,
     SettingsCalls,
     TagCalls,
+    TrackingCalls,
     WorkflowCalls {
   /** `OWNER/NAME`. */
   readonly repository: string;
@@ -89,6 +91,7 @@ export function connectGitHub(options: GitHubOptions): GitHub {
     ...runCalls(api, repository),
     ...settingsCalls(api, repository),
     ...tagCalls(git, repository),
+    ...trackingCalls(api),
     ...workflowCalls(api, repository),
   };
 }

@@ -10,6 +10,7 @@ export type * from './areas/repositories.ts';
 export type * from './areas/runs.ts';
 export type * from './areas/settings.ts';
 export type * from './areas/tags.ts';
+export type * from './areas/tracking.ts';
 export type * from './areas/workflows.ts';
 export * from './connect.ts';
 export { collect, type Quota } from './http/api.ts';

@@ -23,6 +23,10 @@ export interface Issue {
   createdAtMs: number;
   updatedAtMs: number;
   closedAtMs: number | null;
+  /** How many Issues, open or closed, it is blocked by. Absent when GitHub doesn't say. */
+  blockerCount?: number;
+  /** Of its parent, if that is in the same repository. */
+  parentNumber?: number;
 }
 
 export type IssueLocation =
@@ -83,7 +87,7 @@ export interface IssueCalls {
   addSubIssue(repository: string, parentNumber: number, childId: number): Promise<void>;
 }
 
-function toIssue(issue: Data<'GET /repos/{owner}/{repo}/issues/{issue_number}'>): Issue {
+export function toIssue(issue: Data<'GET /repos/{owner}/{repo}/issues/{issue_number}'>): Issue {
   return {
     id: idOf(issue),
     number: issue.number,
@@ -100,6 +104,10 @@ function toIssue(issue: Data<'GET /repos/{owner}/{repo}/issues/{issue_number}'>)
     createdAtMs: timeOf(issue.created_at),
     updatedAtMs: timeOf(issue.updated_at),
     closedAtMs: optionalTimeOf(issue.closed_at),
+    blockerCount: issue.issue_dependencies_summary?.total_blocked_by,
+    parentNumber: issue.parent_issue_url?.startsWith(`${issue.repository_url}/issues/`)
+      ? Number(issue.parent_issue_url.split('/').at(-1))
+      : undefined,
   };
 }
 

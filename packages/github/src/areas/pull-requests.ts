@@ -20,6 +20,8 @@ export interface PullRequest {
   headRef: string;
   baseRef: string;
   headSha: string;
+  /** Its head is in another repository, or in one that is gone. */
+  fromFork: boolean;
   createdAtMs: number;
   mergedAtMs: number | null;
 }
@@ -45,7 +47,7 @@ export interface PullRequestCalls {
 type PullRequestData =
   Data<'GET /repos/{owner}/{repo}/pulls/{pull_number}'> | Data<'GET /repos/{owner}/{repo}/pulls'>[number];
 
-function toPullRequest(pull: PullRequestData): PullRequest {
+export function toPullRequest(pull: PullRequestData): PullRequest {
   return {
     id: idOf(pull),
     number: pull.number,
@@ -60,6 +62,7 @@ function toPullRequest(pull: PullRequestData): PullRequest {
     headRef: pull.head.ref,
     baseRef: pull.base.ref,
     headSha: pull.head.sha,
+    fromFork: pull.head.repo?.id !== pull.base.repo.id,
     createdAtMs: timeOf(pull.created_at),
     mergedAtMs: optionalTimeOf(pull.merged_at),
   };

@@ -46,6 +46,7 @@ export interface IssueRecord {
   comments: CommentRecord[];
   events: IssueEventRecord[];
   subIssueIds: number[];
+  blockedByIds?: number[];
   createdAt: number;
   updatedAt: number;
   closedAt: number | null;

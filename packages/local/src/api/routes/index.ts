@@ -12,6 +12,7 @@ import { repositoryRoutes } from './repository.ts';
 import { runRoutes } from './runs.ts';
 import { subIssueRoutes } from './sub-issues.ts';
 import { workflowRoutes } from './workflows.ts';
+import { trackingRoutes } from './tracking.ts';
 
 /** The first that matches answers. */
 export const routes: readonly Route[] = [
@@ -20,6 +21,7 @@ export const routes: readonly Route[] = [
   ...issueRoutes,
   ...labelRoutes,
   ...subIssueRoutes,
+  ...trackingRoutes,
   ...pullRoutes,
   ...objectRoutes,
   ...treeRoutes,

@@ -7,6 +7,7 @@ import {
 } from '../../world/tracker.ts';
 import { apiUrl, htmlUrl, timestamp, type World } from '../../world/world.ts';
 import { nodeId, repositoryShape, userShape, type Shape } from '../shapes.ts';
+import { relationFields } from './relations.ts';
 
 function optionalTimestamp(time: number | null | undefined): string | null {
   return typeof time === 'number' ? timestamp(time) : null;
@@ -77,6 +78,7 @@ export function issueShape(world: World, issue: IssueRecord): Shape {
     labels_url: `${url}/labels{/name}`,
     events_url: `${url}/events`,
     state_reason: issue.stateReason,
+    ...relationFields(world, issue),
     ...commonFields(world, issue),
     ...(issue.pull && { pull_request: pullFields(world, issue) }),
   };
