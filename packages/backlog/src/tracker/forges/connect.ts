@@ -1,0 +1,42 @@
+import { connectGitHub } from '@work-queue/github';
+import { type Clock, QueueError } from '@work-queue/ledger';
+import type { Environment } from '../config.ts';
+import { outputOf } from '../program.ts';
+import type { Address } from './address.ts';
+import { gitHubForge } from './github.ts';
+import type { Forge } from './port.ts';
+
+export interface ForgeAccess {
+  env: Environment;
+  clock: Clock;
+  /** The API of a GitHub server, and the token that is meant for it. */
+  gitHubLogin: (serverUrl: string) => Promise<{ apiUrl: string; token: string }>;
+}
+
+async function gitLabToken({ host, source }: Address, env: Environment): Promise<string> {
+  const token =
+    env.GITLAB_TOKEN?.trim() ||
+    env.GITLAB_ACCESS_TOKEN?.trim() ||
+    (await outputOf('glab', ['config', 'get', 'token', '--host', host], { env }).catch(() => ''));
+  if (token) return token;
+  throw new QueueError(
+    'token_missing',
+    `There is no GitLab token for ${host} (from ${source}). Set GITLAB_TOKEN, or run "glab auth login --hostname ${host}".`,
+  );
+}
+
+/** Signs in and reads the repository, so that a bad token or host stops the run before it takes the lock. */
+export async function connectForge(
+  address: Address,
+  { env, clock, gitHubLogin }: ForgeAccess,
+): Promise<Forge> {
+  const { service, serverUrl, repository } = address;
+  if (service === 'github') {
+    return gitHubForge(
+      connectGitHub({ serverUrl, repository, clock, ...(await gitHubLogin(serverUrl)) }),
+      clock,
+    );
+  }
+  const { gitLabForge } = await import('./gitlab.ts');
+  return gitLabForge(serverUrl, repository, await gitLabToken(address, env), clock);
+}
