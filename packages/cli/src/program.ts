@@ -1,6 +1,7 @@
 import { DEFAULT_BRANCH } from '@work-queue/ledger/format/ledger-text';
 import { Command } from 'commander';
 import { registerCompile } from './commands/compile.ts';
+import { registerImplement } from './commands/implement.ts';
 import { registerInit } from './commands/init.ts';
 import { registerLocal } from './commands/local.ts';
 import { registerChangingWork, registerSteering } from './commands/operating.ts';
@@ -65,6 +66,9 @@ export function createProgram(installation: string): Command {
 
   program.commandsGroup('Check and repair:');
   registerRecovering(program);
+
+  program.commandsGroup('Without a ledger:');
+  registerImplement(program);
 
   program.commandsGroup('Help:');
   program.helpCommand('help [command]', 'show the flags and examples of a command');
