@@ -29,6 +29,8 @@ export interface ApiOptions extends Endpoint {
   clock: Clock;
   /** The longest that one call waits out throttling, in all. Five minutes by default. */
   waitBudgetMs?: number;
+  /** What carries a request to GitHub. By default, HTTP. */
+  exchange?: Exchange;
 }
 
 interface Handling extends Purpose {
@@ -68,7 +70,7 @@ export class Api {
   private pause: { untilMs: number; diagnostics: Diagnostics } | undefined;
 
   constructor(private readonly options: ApiOptions) {
-    this.exchange = createExchange(options);
+    this.exchange = options.exchange ?? createExchange(options);
   }
 
   /** GitHub's time, as near as we know it. */
