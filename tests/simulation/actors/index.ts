@@ -1,0 +1,16 @@
+import type { World } from '../world/world.ts';
+import { dispatchers, maintenance } from './launchers.ts';
+import { operators } from './operators.ts';
+import { producers } from './producers.ts';
+import { repository } from './repository.ts';
+import { runners } from './runners.ts';
+
+/** Each is started once, in this order, and acts for as long as the storm lasts. */
+export const actors: ((world: World) => Promise<void>)[] = [
+  repository,
+  runners,
+  producers,
+  dispatchers,
+  maintenance,
+  operators,
+];

@@ -1,0 +1,140 @@
+import {
+  cancelClaims,
+  cancelWork,
+  control,
+  deploy,
+  type Ports,
+  reconcile,
+  reprioritize,
+  retry,
+  updateLimits,
+} from '@work-queue/queue';
+import { ADMIN_LOGIN } from '../github/memory-github.ts';
+import { retrySettings } from '../scenario/settings.ts';
+import { type Ending, spawn } from '../world/process.ts';
+import type { World } from '../world/world.ts';
+import { publishSettings } from './repository.ts';
+import { duringStorm, insisting } from './timing.ts';
+
+/** The queue may have moved on since the operator looked. */
+const REFUSALS = [
+  ...[
+    'effects_may_repeat',
+    'nothing_to_force',
+    'queue_full',
+    'stale_selection',
+    'work_expired',
+    'work_not_cancellable',
+  ],
+  ...['work_not_failed', 'work_not_queued', 'work_queue_profile_not_approved'],
+];
+
+export interface Command {
+  name: string;
+  run(ports: Ports, requestId?: string): Promise<unknown>;
+  repeatsEffects?: boolean;
+}
+
+export async function administer(
+  world: World,
+  { name, run, repeatsEffects }: Command,
+  requestId?: string,
+): Promise<Ending<unknown>> {
+  const options = { login: ADMIN_LOGIN, refusals: REFUSALS, repeatsEffects };
+  const ending = await spawn(world, name, options, (ports) => run(ports, requestId));
+  if (ending.value) world.reach(`operator: ${name}`);
+  if (ending.error?.code === 'effects_may_repeat')
+    world.reach('operator: retry refused without --repeat-effects');
+  return ending;
+}
+
+export const commands = {
+  retry: (selection: object, repeatEffects: boolean): Command => ({
+    name: repeatEffects ? 'retry --repeat-effects' : 'retry',
+    run: (ports, requestId) => retry(ports, { ...selection, repeatEffects, requestId }),
+    repeatsEffects: repeatEffects,
+  }),
+  cancelWork: (id: string, withSuccessors: boolean): Command => ({
+    name: withSuccessors ? 'cancel-work --with-successors' : 'cancel-work',
+    run: (ports, requestId) =>
+      cancelWork(ports, { work: [id], withSuccessors, reason: 'operator_cancel', requestId }),
+  }),
+  cancelClaim: (id: string): Command => ({
+    name: 'cancel-claim',
+    run: (ports, requestId) => cancelClaims(ports, { claims: [id], reason: 'operator_cancel', requestId }),
+  }),
+  reprioritize: (id: string, priority: number): Command => ({
+    name: 'reprioritize',
+    run: (ports, requestId) => reprioritize(ports, { work: [id], priority, reason: 'urgent', requestId }),
+  }),
+  control: (gate: string, paused: boolean, pool: string | undefined): Command => ({
+    name: 'control',
+    run: (ports, requestId) =>
+      control(ports, { paused: { [gate]: paused }, pool, reason: 'incident', requestId }),
+  }),
+  adopt: (adopt: string): Command => ({
+    name: 'deploy --adopt',
+    run: (ports, requestId) => deploy(ports, { adopt, requestId }),
+  }),
+  limits: (): Command => ({
+    name: 'policy --limits',
+    run: (ports, requestId) => updateLimits(ports, { requestId }),
+  }),
+  force: (dispatchId: string, release: boolean): Command => ({
+    name: release ? 'reconcile --force-release' : 'reconcile --fail-delivery',
+    run: (ports, requestId) =>
+      reconcile(ports, {
+        dispatchId,
+        force: { release, failDelivery: !release, reason: 'stuck' },
+        requestId,
+      }),
+  }),
+};
+
+/** The commands that make sense for the queue as it is now. */
+function choices(world: World): (() => Command)[] {
+  const { dice, history, scenario } = world;
+  const onOne = <T>(targets: T[], command: (target: T) => Command) =>
+    targets.length === 0 ? [] : [() => command(dice.pick(targets))];
+  const work = (phase: string) => [...history.work.values()].filter((one) => one.phase === phase);
+  const claims = (state: string) => [...history.claims.values()].filter((claim) => claim.state === state);
+  const retries = onOne(work('failed'), ({ id, task }) =>
+    commands.retry(
+      dice.pick([{ work: [id] }, { graph: task.graph_id }, { allFailed: true }]),
+      dice.chance(0.4),
+    ),
+  );
+  return [
+    ...retries,
+    ...retries,
+    ...retries,
+    ...onOne(history.unsettled(), ({ id }) => commands.cancelWork(id, dice.chance(0.5))),
+    ...onOne(work('queued'), ({ id }) => commands.reprioritize(id, dice.between(1, 5))),
+    ...onOne(claims('open'), ({ id }) => commands.cancelClaim(id)),
+    ...onOne(claims('completed'), ({ dispatch }) => commands.force(dispatch, dice.chance(0.3))),
+    ...onOne(history.held(), ({ id }) => commands.force(id, true)),
+    ...onOne([...history.deployments.keys()], commands.adopt),
+    () =>
+      commands.control(
+        dice.pick(['grants', 'grants', 'admission']),
+        dice.chance(0.6),
+        dice.pick([undefined, 'default']),
+      ),
+    () => {
+      const change = { concurrency: dice.between(1, 4), drain: dice.chance(0.6), retry: retrySettings(dice) };
+      Object.assign(scenario.settings.pools[dice.pick(scenario.pools)], change);
+      publishSettings(world);
+      return commands.limits();
+    },
+  ];
+}
+
+export async function operators(world: World): Promise<void> {
+  const { dice, history } = world;
+  duringStorm(world, dice.pick([0, 1, 2, 5]), async (turn) => {
+    await world.sleep(dice.between(5000, 150_000));
+    if (!history.policy) return;
+    const command = dice.pick(choices(world))();
+    await insisting(world, () => administer(world, command, `operator-${turn}`));
+  });
+}

@@ -1,0 +1,113 @@
+import { explainWork, MINUTE_MS, type QueueState, rootBlocker, statusOf } from '@work-queue/ledger';
+import { dispatchNext, maintain } from '@work-queue/queue';
+import type { Work } from '@work-queue/schemas';
+import { workerPath } from '../scenario/workers.ts';
+import { spawn } from '../world/process.ts';
+import type { World } from '../world/world.ts';
+import { administer, commands } from './operators.ts';
+import { publishSettings, repairWorker } from './repository.ts';
+
+const MAX_ROUNDS = 200;
+/** Work whose follow-ups don't fit waits for room, and only a higher limit may make some. */
+const ROUNDS_BEFORE_MORE_ROOM = 12;
+
+type Intervention = () => unknown;
+
+/**
+ * After the storm, the schedule runs maintenance and the dispatchers. A person steps in only where GitHub's own record
+ * shows that one is needed, and does what `explain` says. Then all Work must settle, and every slot come free.
+ */
+export async function recover(world: World): Promise<void> {
+  const { history } = world;
+  await world.idle();
+  const isAtRest = () => history.unsettled().length + history.held().length === 0;
+
+  for (let round = 1; round <= MAX_ROUNDS && !isAtRest(); round++) {
+    const grantsBefore = history.grants.length;
+    const { value: healed } = await spawn(world, 'maintenance', {}, maintain);
+    const requests = Object.entries(history.policy.pools).flatMap(([pool, { drain }]) =>
+      drain ? [] : { pool },
+    );
+    if (requests.length > 0)
+      await spawn(world, 'dispatcher', {}, (ports) => dispatchNext(ports, { requests, launch: true }));
+    await world.idle();
+    if (round === ROUNDS_BEFORE_MORE_ROOM) await makeRoom(world);
+    if (history.grants.length > grantsBefore) continue;
+    // The quota may take an hour to come back.
+    if (healed?.problems.length !== 0) {
+      await world.sleep(20 * MINUTE_MS);
+      continue;
+    }
+
+    const { state } = await world.inspect();
+    const waiting = history.unsettled().map(({ id }) => state.work.get(id));
+    const intervene =
+      stuckRun(world) ?? waiting.map((work) => interventionFor(world, state, work)).find(Boolean);
+    if (intervene) {
+      world.scenario.failureRate = 0;
+      await intervene();
+      await world.idle();
+    } else {
+      const times = waiting
+        .flatMap((work) => explainWork(state, work, world.now).until ?? [])
+        .filter((at) => at > world.now);
+      await world.sleep(times.length > 0 ? Math.min(...times) - world.now : 16 * MINUTE_MS);
+    }
+  }
+
+  if (isAtRest()) return;
+  const { state } = await world.inspect();
+  const [stuck] = history.unsettled();
+  const why =
+    stuck && `${stuck.payload.name}: ${explainWork(state, state.work.get(stuck.id), world.now).message}`;
+  world.check(false, 'settles', why ?? `${history.held()[0].id} still holds a slot`);
+}
+
+async function makeRoom(world: World): Promise<void> {
+  if (world.scenario.settings.pending_limit === undefined) return;
+  world.scenario.settings.pending_limit = undefined;
+  publishSettings(world);
+  await administer(world, commands.limits());
+}
+
+/** No job is running now, so a run that hasn't ended never will. */
+function stuckRun(world: World): Intervention | undefined {
+  const isStuck = (id?: number) =>
+    world.github.runs.some((run) => run.id === id && run.statuses.at(-1).status === 'queued');
+  const reservation = world.history.held().find(({ runId }) => isStuck(runId));
+  return reservation && (() => administer(world, commands.force(reservation.id, true)));
+}
+
+function interventionFor(world: World, state: QueueState, work: Work): Intervention | undefined {
+  const { github, now } = world;
+  const { remedies, message } = explainWork(state, work, now);
+  world.check(remedies.length > 0, 'settles', `explain has no way out of: ${message}`);
+  const root = rootBlocker(state, work, now);
+  const { hold } = statusOf(state, root, now);
+
+  if (hold?.reason === 'external_wait') {
+    const issue = github.issues[hold.dependency.number - 1];
+    return issue.state === 'open' ? () => github.setIssueState(issue, 'closed') : undefined;
+  }
+  if (hold?.reason === 'worker_unavailable') {
+    const path = workerPath(root.worker);
+    const isSound =
+      github.workflowsAt.get(github.head).get(path)?.includes('jobs:') && !github.disabled.has(path);
+    return isSound ? undefined : () => repairWorker(world, root.worker);
+  }
+
+  const words = remedies[0]?.command.split(' ') ?? [];
+  const valueOf = (flag: string) => (words.includes(flag) ? words[words.indexOf(flag) + 1] : undefined);
+  const command = {
+    control: () => commands.control('grants', false, valueOf('--pool')),
+    retry: () => commands.retry({ work: [valueOf('--work-id')] }, words.includes('--repeat-effects')),
+    'cancel-work': () => commands.cancelWork(valueOf('--work-id'), true),
+    deploy: () => commands.adopt(valueOf('--adopt')),
+  }[words[1]]?.();
+  if (!command) return undefined;
+  return async () => {
+    const { error } = await administer(world, command);
+    if (error?.code === 'queue_full') await makeRoom(world);
+    else world.check(!error, 'settles', `explain says "${words.join(' ')}", which fails: ${error?.message}`);
+  };
+}

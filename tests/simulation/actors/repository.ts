@@ -1,0 +1,55 @@
+import { MINUTE_MS, SETTINGS_PATH } from '@work-queue/ledger';
+import { ADMIN_LOGIN } from '../github/memory-github.ts';
+import { AWAITED_ISSUES } from '../scenario/graphs.ts';
+import { workerFile, workerPath } from '../scenario/workers.ts';
+import type { World } from '../world/world.ts';
+import { duringStorm } from './timing.ts';
+
+export function publishSettings({ github, scenario }: World): void {
+  github.commit({ [SETTINGS_PATH]: JSON.stringify({ work_queue: scenario.settings }) });
+}
+
+export function repairWorker({ github, scenario }: World, name: string): void {
+  github.disabled.delete(workerPath(name));
+  github.commit({ [workerPath(name)]: workerFile(scenario.workers[name]) });
+}
+
+/** The people who work in the repository: they push, switch workflows off, and close and reopen Issues. */
+export async function repository(world: World): Promise<void> {
+  const { dice, faults, github, scenario } = world;
+  const names = Object.keys(scenario.workers);
+  github.pageSize = scenario.pageSize;
+  publishSettings(world);
+  for (const name of names) repairWorker(world, name);
+  for (const title of ['Subject', 'First blocker', 'Second blocker'])
+    github.openIssue(ADMIN_LOGIN, { title });
+  world.log(() => JSON.stringify(scenario));
+
+  duringStorm(world, 2, async (turn) => {
+    const issue = github.issues[AWAITED_ISSUES[turn - 1] - 1];
+    if (dice.chance(0.8)) github.setIssueState(issue, 'closed');
+    await world.sleep(dice.between(1000, 5 * MINUTE_MS));
+    if (faults.strikes('repository: Issue reopened')) github.setIssueState(issue, 'open');
+  });
+
+  duringStorm(world, 2, async (edition) => {
+    await world.sleep(dice.between(0, 20_000));
+    const name = dice.pick(names);
+    const path = workerPath(name);
+    const publish = (text: string | null) => github.commit({ [path]: text });
+    if (faults.strikes('repository: unrelated commit')) github.commit({ 'README.md': String(edition) });
+    if (faults.strikes('repository: launch tag deleted'))
+      github.tags.delete(dice.pick([...github.tags.keys()]));
+    if (faults.strikes('repository: worker edited'))
+      return publish(workerFile(scenario.workers[name], { edition }));
+
+    if (faults.strikes('repository: contract changed'))
+      publish(workerFile(scenario.workers[name], { contract: edition }));
+    else if (faults.strikes('repository: worker disabled')) github.disabled.add(path);
+    else if (faults.strikes('repository: worker deleted')) publish(null);
+    else if (faults.strikes('repository: worker broken')) publish('on: [work_queue_assignment');
+    else return;
+    await world.sleep(dice.between(1000, scenario.stormMs));
+    if (dice.chance(0.6)) repairWorker(world, name);
+  });
+}

@@ -1,0 +1,107 @@
+import type { Outgoing } from '@work-queue/github/http/exchange';
+import { MAX_EVIDENCE_AGE_MS } from '@work-queue/ledger';
+import type { Operation, Snapshot } from '@work-queue/schemas';
+import { EFFECT_TAG } from '../scenario/scripts.ts';
+import type { Landing } from '../world/ports.ts';
+import type { Process } from '../world/process.ts';
+import type { World } from '../world/world.ts';
+
+/** GitHub gives its time in whole seconds, and a clock within two seconds of it is left as it is. */
+const CLOCK_NOISE_MS = 5000;
+
+/** What GitHub was made to do agrees with what the ledger says, at every moment. */
+export function effects(world: World): void {
+  const { history, scripts } = world;
+  const made = new Set<string>();
+  const declaredAbsent = new Set<string>();
+  const deliverers = new Map<string, string>();
+
+  world.on('write', ({ parameters }: Outgoing, process: Process) => {
+    const [tag, claimId] = EFFECT_TAG.exec(JSON.stringify(parameters)) ?? [];
+    if (tag === undefined) return;
+    const { completedBy, work, licence } = history.claims.get(claimId);
+    world.check(completedBy === process, 'no effect without Completion', `${process.name} made ${tag}`);
+    world.check(!made.has(tag), 'no effect twice', `${process.name} made ${tag} again`);
+    world.check(!declaredAbsent.has(tag), 'an absent effect is absent', `${tag} was made after all`);
+    const first = deliverers.get(`${work.id} ${licence}`) ?? claimId;
+    world.check(
+      first === claimId,
+      'no effect twice',
+      `Claims ${first} and ${claimId} both wrote for ${work.payload.name}`,
+    );
+    deliverers.set(`${work.id} ${licence}`, claimId);
+    made.add(tag);
+    world.reach('effect: made');
+  });
+
+  world.on('operation', (operation: Operation) => {
+    if (!('claim' in operation)) return;
+    const { claim } = operation;
+    const script = scripts.get(claim);
+    const tags = Array.from({ length: script?.effects ?? 0 }, (_, index) => `effect-${claim}-${index}`);
+    if (operation.op === 'Completion') {
+      const isEarned = script?.finish?.outcome === 'completed' && !script.isInvalid;
+      const { state } = history.claims.get(claim);
+      world.check(
+        isEarned && state === 'open',
+        'only finished, open Claims complete',
+        `Claim ${claim} was ${state}`,
+      );
+    } else if (operation.op === 'Result') {
+      const missing = tags.filter((tag) => !made.has(tag));
+      world.check(missing.length === 0, 'no Result without its effects', `GitHub never got ${missing}`);
+    } else if (operation.op === 'DeliveryFailure') {
+      for (const [index, disposition] of operation.dispositions.entries()) {
+        const tag = tags[index];
+        world.reach(`effect: ${disposition} in a failed delivery`);
+        if (disposition === 'absent') declaredAbsent.add(tag);
+        if (disposition === 'unknown') continue;
+        world.check(
+          made.has(tag) === (disposition === 'delivered'),
+          'an absent effect is absent',
+          `${tag} is called ${disposition}`,
+        );
+      }
+    }
+  });
+}
+
+/** A successor starts only after what it depends on, and sees how that ended. */
+export function dependencies(world: World): void {
+  const { history, github } = world;
+
+  world.on('operation', (operation: Operation, { decidedAt }: Landing) => {
+    if (operation.op !== 'Claim') return;
+    for (const edge of history.work.get(operation.work).task.depends_on ?? []) {
+      if (edge.kind === 'work') continue;
+      const { state, reopenedAt } = github.issues[edge.number - 1];
+      const wasClosed = state === 'closed' || reopenedAt >= decidedAt - MAX_EVIDENCE_AGE_MS - CLOCK_NOISE_MS;
+      world.check(
+        wasClosed,
+        'fresh evidence',
+        `Issue ${edge.number} was not closed in the minute before the grant`,
+      );
+      world.reach('grant: after an Issue was closed');
+    }
+  });
+
+  world.on('working', (_run, { claims }: Snapshot) => {
+    for (const { work_id, work, results } of claims) {
+      for (const edge of history.work.get(work_id).task.depends_on ?? []) {
+        if (edge.kind !== 'work') continue;
+        const before = history.work.get(edge.work_id);
+        const seen = results.find((result) => result.work_id === before.id);
+        const isRight =
+          seen?.state === 'done'
+            ? before.phase === 'done' && seen.result?.['claim'] === before.resultOf
+            : seen && edge.on === 'settled';
+        world.check(
+          isRight,
+          'no successor before its Results',
+          `${work.name} saw ${before.payload.name} as ${seen?.state}`,
+        );
+        world.reach(`successor: after ${seen?.state}`);
+      }
+    }
+  });
+}

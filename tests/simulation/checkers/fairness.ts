@@ -1,0 +1,81 @@
+import type { Operation } from '@work-queue/schemas';
+import type { Landing } from '../world/ports.ts';
+import type { World } from '../world/world.ts';
+import { obstacleTo } from './eligibility.ts';
+import type { WorkRecord } from './history.ts';
+
+/** One level of stride scheduling, done the slow way: every key keeps its pass for ever. */
+class NaiveLevel {
+  private virtualTime = 0;
+  private readonly passes = new Map<string, number>();
+  private eligible: string[] = [];
+  private readonly multiple: number;
+
+  constructor(private readonly weights: Record<string, number>) {
+    let multiple = 1;
+    while (Object.values(weights).some((weight) => multiple % weight !== 0)) multiple++;
+    this.multiple = multiple;
+  }
+
+  pick(keys: string[]): string {
+    const { passes } = this;
+    const stride = (key: string) => this.multiple / (this.weights[key] ?? 1);
+    for (const key of keys.filter((one) => !this.eligible.includes(one))) {
+      passes.set(key, Math.max(passes.get(key) ?? 0, this.virtualTime + stride(key)));
+    }
+    this.eligible = keys;
+    const [winner] = keys.toSorted(
+      (a, b) => passes.get(a) - passes.get(b) || Buffer.compare(Buffer.from(a), Buffer.from(b)),
+    );
+    this.virtualTime = passes.get(winner);
+    passes.set(winner, this.virtualTime + stride(winner));
+    return winner;
+  }
+}
+
+/** Every grant is of eligible Work, and is the one that a naive scheduler picks. */
+export function fairness(world: World): void {
+  const { history } = world;
+  const levels = new Map<string, NaiveLevel>();
+
+  function winnerOf(pool: string, eligible: WorkRecord[]): WorkRecord {
+    const { mode, class_weights, accounting_weights } = history.policy;
+    const level = (name: string, weights: Record<string, number>) =>
+      levels.get(name) ?? levels.set(name, new NaiveLevel(weights)).get(name);
+    const classes = [...new Set(eligible.map(({ priority }) => String(priority)))].sort();
+    const classWeights = Object.fromEntries(class_weights.map((weight, index) => [index + 1, weight]));
+    const priority = mode === 'strict-priority' ? classes[0] : level(pool, classWeights).pick(classes);
+    const inClass = eligible.filter((work) => String(work.priority) === priority);
+    const keys = [...new Set(inClass.map(({ task }) => task.fairness_key))];
+    const key = level(`${pool} ${priority}`, accounting_weights).pick(keys);
+    return inClass.find(({ task }) => task.fairness_key === key);
+  }
+
+  world.on('operation', (operation: Operation, { transaction, freshEvidence }: Landing) => {
+    if (operation.op === 'Policy') levels.clear();
+    if (operation.op !== 'Claim') return;
+    const work = history.work.get(operation.work);
+    const { pool } = work.task;
+    const obstacles = new Map(
+      [work, ...history.unsettled()]
+        .filter(({ task }) => task.pool === pool)
+        .map((one) => [one, obstacleTo(history, one, transaction.at, freshEvidence)]),
+    );
+    const name = work.payload.name;
+    world.check(
+      !obstacles.get(work),
+      'only eligible Work is granted',
+      `${name} is held by ${obstacles.get(work)}`,
+    );
+    if (obstacles.get(work)) return;
+
+    const eligible = history.unsettled().filter((one) => obstacles.has(one) && !obstacles.get(one));
+    if (eligible.length > 1) world.reach('grant: contested');
+    for (const obstacle of new Set(obstacles.values())) {
+      if (['per_account_limit', 'claims_per_hour_by_key'].includes(obstacle))
+        world.reach(`grant: passed over for ${obstacle}`);
+    }
+    const winner = winnerOf(pool, eligible);
+    world.check(winner === work, 'fair grants', `${name} was granted in the turn of ${winner.payload.name}`);
+  });
+}

@@ -1,0 +1,182 @@
+import type {
+  Configuration,
+  Operation,
+  Policy,
+  Route,
+  Task,
+  Unavailability,
+  Work,
+} from '@work-queue/schemas';
+import type { Landing } from '../world/ports.ts';
+import type { Process } from '../world/process.ts';
+
+export interface WorkRecord extends Pick<Work, 'id' | 'phase' | 'priority' | 'worker' | 'contract'> {
+  task: Task;
+  payload: Work['payload'];
+  failures: number;
+  retryAt: number;
+  /** Rises whenever the Work may rightly make its effects anew: in a new round, or by `--repeat-effects`. */
+  licence: number;
+  /** The Claim that gave its latest Result. */
+  resultOf?: string;
+}
+
+export interface ClaimRecord {
+  id: string;
+  work: WorkRecord;
+  dispatch: string;
+  licence: number;
+  state: 'open' | 'cancelled' | 'completed' | 'verified' | 'failed';
+  keepOpen?: boolean;
+  completedBy?: Process;
+}
+
+export interface ReservationRecord {
+  id: string;
+  pool: string;
+  route: Route;
+  state: 'reserved' | 'launching' | 'bound' | 'released';
+  claims: ClaimRecord[];
+  launcher?: Process;
+  /** By GitHub's clock. */
+  launchedAt?: number;
+  runId?: number;
+  reason?: string;
+}
+
+export const isSettled = ({ phase }: WorkRecord) => ['done', 'failed', 'cancelled'].includes(phase);
+
+/**
+ * All that ever landed on the branch, kept plainly. It shares no code with the ledger's replay, refuses nothing and
+ * archives nothing, so the checkers can hold the ledger to it.
+ */
+export class History {
+  policy: Policy | undefined;
+  configuration: Configuration | undefined;
+  /** In queue order. */
+  readonly work = new Map<string, WorkRecord>();
+  readonly claims = new Map<string, ClaimRecord>();
+  readonly reservations = new Map<string, ReservationRecord>();
+  readonly deployments = new Map<string, { route: Route; unavailable?: Unavailability }>();
+  readonly evidence = new Map<string, boolean>();
+  /** Each is a gate and a pool, or `*` for all pools. */
+  readonly pauses = new Set<string>();
+  readonly grants: { at: number; task: Task }[] = [];
+
+  isPaused(gate: string, pool: string): boolean {
+    return this.pauses.has(`${gate} ${pool}`) || this.pauses.has(`${gate} *`);
+  }
+
+  unsettled(): WorkRecord[] {
+    return [...this.work.values()].filter((work) => !isSettled(work));
+  }
+
+  held(): ReservationRecord[] {
+    return [...this.reservations.values()].filter(({ state }) => state !== 'released');
+  }
+
+  apply(operation: Operation, landing: Landing): void {
+    this.applyToSetup(operation);
+    this.applyToWork(operation, landing);
+    this.applyToReservation(operation, landing);
+    if ('claim' in operation) this.applyToClaim(operation, this.claims.get(operation.claim), landing);
+  }
+
+  private applyToSetup(operation: Operation): void {
+    const { policy } = this;
+    if (operation.op === 'Policy') this.policy = operation.policy;
+    if (operation.op === 'Limits') this.policy = { ...policy, pending_limit: operation.pending_limit };
+    if ('pools' in operation)
+      this.policy = { ...this.policy, pools: { ...policy.pools, ...operation.pools } };
+    if (operation.op === 'Configuration') this.configuration = operation.configuration;
+    if (operation.op === 'Deployment') this.deployments.set(operation.worker, { route: operation.route });
+    if (operation.op === 'Availability')
+      this.deployments.get(operation.worker).unavailable = operation.unavailable;
+    if (operation.op === 'Evidence') this.evidence.set(operation.evidence.key, operation.evidence.holds);
+    if (operation.op === 'Control') {
+      this.pauses[operation.paused ? 'add' : 'delete'](`${operation.gate} ${operation.pool ?? '*'}`);
+    }
+  }
+
+  private applyToWork(operation: Operation, { transaction, writer }: Landing): void {
+    const digestOf = (worker: string, pin?: Route) =>
+      (pin ?? this.deployments.get(worker).route).contract.digest;
+    if (operation.op === 'Work') {
+      const { id, task, payload } = operation;
+      const { priority, worker } = task;
+      const fresh = { phase: 'queued', failures: 0, retryAt: 0, licence: 0 } as const;
+      this.work.set(id, {
+        id,
+        task,
+        payload,
+        priority,
+        worker,
+        contract: digestOf(worker, task.pin),
+        ...fresh,
+      });
+    }
+    const work = this.work.get(operation['work']);
+    if (operation.op === 'WorkCancel') work.phase = 'cancelled';
+    if (operation.op === 'Priority') work.priority = operation.priority;
+    if (operation.op === 'Adopt')
+      Object.assign(work, { worker: operation.worker, contract: digestOf(operation.worker) });
+    if (operation.op === 'Retry') this.startOver(work, 0, writer.options.repeatsEffects);
+    if (operation.op === 'Claim') {
+      const { id, dispatch } = operation;
+      work.phase = 'claimed';
+      this.claims.set(id, { id, work, dispatch, licence: work.licence, state: 'open' });
+      this.reservations.get(dispatch).claims.push(this.claims.get(id));
+      this.grants.push({ at: transaction.at, task: work.task });
+    }
+  }
+
+  private applyToReservation(operation: Operation, { writer, decidedAt }: Landing): void {
+    if (operation.op === 'Reservation') {
+      const { id, pool, worker, pin } = operation;
+      const route = pin ?? this.deployments.get(worker).route;
+      this.reservations.set(id, { id, pool, route, state: 'reserved', claims: [] });
+    }
+    const update = (change: Partial<ReservationRecord>) =>
+      Object.assign(this.reservations.get(operation['dispatch'] ?? operation['id']), change);
+    if (operation['launch']) update({ state: 'launching', launcher: writer, launchedAt: decidedAt });
+    if (operation.op === 'HandBack') update({ state: 'reserved', launcher: undefined });
+    if (operation.op === 'Binding') update({ state: 'bound', runId: operation.run_id });
+    if (operation.op === 'Release') update({ state: 'released', reason: operation.reason });
+  }
+
+  private applyToClaim(operation: Operation, claim: ClaimRecord, { writer }: Landing): void {
+    const { work } = claim;
+    if (operation.op === 'ClaimCancel') {
+      claim.state = 'cancelled';
+      if (operation.next === 'retry' || operation.next === 'fail') work.failures++;
+      Object.assign(work, {
+        phase: operation.next === 'fail' ? 'failed' : 'queued',
+        retryAt: operation.retry_at ?? 0,
+      });
+    } else if (operation.op === 'Completion') {
+      Object.assign(claim, {
+        state: 'completed',
+        keepOpen: operation.outcome.keep_open,
+        completedBy: writer,
+      });
+      work.phase = 'verifying';
+    } else if (operation.op === 'DeliveryFailure') {
+      claim.state = work.phase = 'failed';
+    } else if (operation.op === 'Result') {
+      claim.state = 'verified';
+      Object.assign(work, { phase: 'done', resultOf: claim.id });
+      if (claim.keepOpen) this.startOver(work, operation.repeat_at ?? 0, true);
+    }
+  }
+
+  private startOver(work: WorkRecord, retryAt: number, mayRepeatEffects?: boolean): void {
+    Object.assign(work, {
+      phase: 'queued',
+      failures: 0,
+      retryAt,
+      licence: work.licence + (mayRepeatEffects ? 1 : 0),
+    });
+    this.work.delete(work.id);
+    this.work.set(work.id, work);
+  }
+}

@@ -1,0 +1,124 @@
+import { HOUR_MS, operationsOf } from '@work-queue/ledger';
+import type { ClaimCancelOp, Operation, WorkOp } from '@work-queue/schemas';
+import type { Landing } from '../world/ports.ts';
+import type { World } from '../world/world.ts';
+
+/** Rates, pauses and expiry. The limits on one fairness key are part of eligibility. */
+export function rates(world: World): void {
+  const { history } = world;
+  const launches: { at: number; pool: string }[] = [];
+
+  world.on('operation', (operation: Operation, { transaction: { at } }: Landing) => {
+    if (operation.op === 'Claim') {
+      const { pool } = history.work.get(operation.work).task;
+      const recent = history.grants.filter((grant) => grant.task.pool === pool && grant.at > at - HOUR_MS);
+      const { claims_per_hour = Infinity } = history.policy.pools[pool];
+      world.check(recent.length < claims_per_hour, 'rates', `pool ${pool} passed its claims_per_hour`);
+      world.check(!history.isPaused('grants', pool), 'pauses', `pool ${pool} granted while paused`);
+    } else if (operation.op === 'WorkCancel' && operation.reason === 'work_expired') {
+      world.check(
+        history.work.get(operation.work).task.expires_at <= at,
+        'expiry',
+        `${operation.work} expired early`,
+      );
+    } else if (operation['launch']) {
+      const pool = operation['pool'] ?? history.reservations.get(operation['dispatch']).pool;
+      const { drain, launches_per_hour } = history.policy.pools[pool];
+      if (!drain) return;
+      launches.push({ at, pool });
+      const recent = launches.filter((launch) => launch.pool === pool && launch.at > at - HOUR_MS);
+      world.check(recent.length <= launches_per_hour, 'rates', `pool ${pool} passed its launches_per_hour`);
+    }
+  });
+}
+
+/** An attempt that ends costs what the retry policy and the worker say, and no more. */
+export function attempts(world: World): void {
+  const { history, scripts } = world;
+
+  function checkCancel({ claim, next, reason, retry_at }: ClaimCancelOp, at: number): void {
+    const { work } = history.claims.get(claim);
+    const { max_attempts, strategy, backoff_seconds, max_backoff_seconds } =
+      history.policy.pools[work.task.pool].retry;
+    const finish =
+      reason.startsWith('worker_') && reason !== 'worker_incompatible'
+        ? scripts.get(claim).finish
+        : undefined;
+    const expect = (holds: boolean) =>
+      world.check(holds, 'attempts', `Claim ${claim} ended by ${reason} as ${next}`);
+    const waitSeconds = (retry_at - at) / 1000;
+
+    if (reason === 'launch_refused' || reason.startsWith('operator_')) return expect(next === 'requeue');
+    if (reason === 'queue_full') return expect(next === 'snooze');
+    if (finish?.retry_after_seconds)
+      return expect(next === 'snooze' && waitSeconds === finish.retry_after_seconds);
+    if (finish?.permanent) world.reach('attempt: permanent failure');
+    if (finish?.permanent || work.failures + 1 >= max_attempts) return expect(next === 'fail');
+    const step =
+      strategy === 'fixed'
+        ? backoff_seconds
+        : Math.min(max_backoff_seconds, backoff_seconds * 2 ** work.failures);
+    expect(
+      next === 'retry' && waitSeconds <= step && waitSeconds >= (strategy === 'fixed' ? step : step / 2),
+    );
+    world.reach(`attempt: ${strategy} backoff`);
+  }
+
+  world.on('operation', (operation: Operation, { transaction: { at } }: Landing) => {
+    if (operation.op === 'ClaimCancel') checkCancel(operation, at);
+    if (operation.op !== 'Result') return;
+    const { work, keepOpen } = history.claims.get(operation.claim);
+    const { drain, repeat_after_seconds } = history.policy.pools[work.task.pool];
+    const due = keepOpen && drain ? at + repeat_after_seconds * 1000 : undefined;
+    world.check(operation.repeat_at === due, 'attempts', `${work.payload.name} comes back at the wrong time`);
+    if (keepOpen) world.reach('attempt: kept open');
+  });
+}
+
+/** Work is admitted once, within the limits. Follow-up Work comes exactly with its parent's Result. */
+export function admission(world: World): void {
+  const { history, scripts } = world;
+
+  function checkWork({ id, task, payload }: WorkOp, { transaction }: Landing): void {
+    const expect = (holds: unknown, fault: string) =>
+      world.check(holds, 'admission', `${payload.name} ${fault}`);
+    const unsettled = history.unsettled();
+    expect(!history.work.has(id), 'was admitted twice');
+    expect(
+      !task.dedup_key || !unsettled.some((work) => work.task.dedup_key === task.dedup_key),
+      'was not collapsed',
+    );
+    if (!task.parent) {
+      expect(unsettled.length < history.policy.pending_limit, 'passed the pending limit');
+      return expect(!history.isPaused('admission', task.pool), 'was admitted during a pause');
+    }
+    const parent = history.work.get(task.parent.work_id);
+    expect(
+      operationsOf(transaction, 'Result').some(({ claim }) => claim === parent.resultOf),
+      "came without its parent's Result",
+    );
+    expect(
+      task.pool === parent.task.pool && task.fairness_key === parent.task.fairness_key,
+      "left its parent's bounds",
+    );
+    world.reach('submission: follow-up Work');
+  }
+
+  world.on(
+    'operation',
+    (operation: Operation, landing: Landing) => operation.op === 'Work' && checkWork(operation, landing),
+  );
+  world.on('landed', ({ transaction }: Landing) => {
+    for (const { claim } of operationsOf(transaction, 'Result')) {
+      const { work } = history.claims.get(claim);
+      const admitted = operationsOf(transaction, 'Work').filter(
+        ({ task }) => task.parent?.work_id === work.id,
+      );
+      world.check(
+        admitted.length === scripts.get(claim).followUps,
+        'no Work is lost',
+        `follow-ups of ${work.payload.name}`,
+      );
+    }
+  });
+}

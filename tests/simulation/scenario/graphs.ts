@@ -1,0 +1,66 @@
+import { MINUTE_MS } from '@work-queue/ledger';
+import type { Dependency, JsonObject, SubmissionNode } from '@work-queue/schemas';
+import { REPOSITORY } from '../github/memory-github.ts';
+import type { World } from '../world/world.ts';
+
+/** The Issues that exist from the start: one that Work comments on, and two that Work waits for. */
+export const SUBJECT_ISSUE = 1;
+export const AWAITED_ISSUES = [2, 3];
+
+const EFFECTS = [
+  ['create_issue'],
+  ['add_comment'],
+  ['add_labels'],
+  ['create_issue', 'add_comment'],
+  ['create_issue', 'create_issue', 'add_labels'],
+];
+
+/** What a worker is to do with a Work. */
+export type Brief = { effects: string[]; followUps: number; rounds: number };
+
+export function payloadOf(name: string, brief: Brief): JsonObject {
+  const types = [...brief.effects, ...(brief.followUps > 0 ? ['submit_work'] : [])];
+  const outputs = [...new Set(types)].map((type) => ({ type, min: 1, max: 2 }));
+  return { name, brief, effect_contract: outputs.length === 0 ? { kind: 'none' } : { version: 1, outputs } };
+}
+
+/** A graph whose nodes may depend on earlier ones, on Work that is in the queue, and on Issues. */
+export function nodesOf(world: World, name: string): SubmissionNode[] {
+  const { dice, scenario, history, github, now } = world;
+  const sometimes = (share = 1) => dice.chance(scenario.featureRate * share);
+  const edge = (target: object) => ({ kind: 'work', ...target, ...(dice.chance(0.4) && { on: 'settled' }) });
+  const known = [...history.work.keys()];
+
+  return Array.from({ length: dice.between(1, scenario.maxNodes) }, (_, index): SubmissionNode => {
+    const brief = {
+      effects: dice.chance(0.5) ? dice.pick(EFFECTS) : [],
+      followUps: sometimes(0.5) ? dice.between(1, 2) : 0,
+      rounds: sometimes(0.5) ? 2 : 1,
+    };
+    const depends_on = [
+      index > 0 && sometimes(2) && edge({ node_key: `n${dice.between(0, index - 1)}` }),
+      known.length > 0 && sometimes(1.5) && edge({ work_id: dice.pick(known) }),
+      sometimes() && {
+        kind: 'issue',
+        repository: REPOSITORY,
+        number: dice.pick(AWAITED_ISSUES),
+        condition: 'closed',
+      },
+    ].filter(Boolean) as Dependency[];
+    return {
+      node_key: `n${index}`,
+      payload: payloadOf(`${name}/${index}`, brief),
+      subject: { kind: 'issue', repository: REPOSITORY, number: SUBJECT_ISSUE },
+      pool: dice.pick(scenario.pools),
+      worker_profile: dice.pick(Object.keys(scenario.workers)),
+      priority: dice.pick(scenario.priorities),
+      fairness_key: dice.pick(scenario.fairnessKeys),
+      depends_on,
+      ...(sometimes() && { expires_at: now + dice.between(1000, 20 * MINUTE_MS) }),
+      ...(sometimes() && { not_before: now + dice.between(1000, 10 * MINUTE_MS) }),
+      ...(sometimes(2) && { concurrency_key: dice.pick(['x', 'x', 'y']) }),
+      ...(sometimes(1.5) && { dedup_key: 'same' }),
+      ...(sometimes(0.3) && { execution_ref: github.head }),
+    };
+  });
+}

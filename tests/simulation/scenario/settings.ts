@@ -1,0 +1,83 @@
+import { MINUTE_MS } from '@work-queue/ledger';
+import type { PoolSettings, QueueSettings } from '@work-queue/schemas';
+import type { Dice } from '../world/dice.ts';
+
+/** The last two are in one order by UTF-8 bytes, and in the other by UTF-16 units. */
+export const FAIRNESS_KEYS = ['', 'a', 'b', '\uFFFD', '\u{1F600}'];
+
+export interface Scenario {
+  settings: QueueSettings;
+  pools: string[];
+  /** Each worker's `max-claims`. */
+  workers: Record<string, number>;
+  fairnessKeys: string[];
+  priorities: number[];
+  /** How many submissions there are, and the most nodes in one. */
+  submissions: number;
+  maxNodes: number;
+  /** The chance that a node uses each optional feature. */
+  featureRate: number;
+  /** The chance that an attempt doesn't complete its Claim. */
+  failureRate: number;
+  stormMs: number;
+  pageSize: number;
+  thresholds: Record<string, number>;
+}
+
+export function retrySettings(dice: Dice): PoolSettings['retry'] {
+  return {
+    max_attempts: dice.between(1, 4),
+    backoff_seconds: dice.pick([1, 30, 200]),
+    strategy: dice.pick(['fixed', 'exponential'] as const),
+    max_backoff_seconds: dice.pick([45, 3600]),
+  };
+}
+
+function poolSettings(dice: Dice, keys: string[]): PoolSettings {
+  return {
+    concurrency: dice.pick([1, 1, 2, 3, 6]),
+    drain: dice.chance(0.6),
+    retry: retrySettings(dice),
+    repeat_after_seconds: dice.pick([0, 40, 3600]),
+    ...(dice.chance(0.15) && { launches_per_hour: dice.between(3, 6) }),
+    ...(dice.chance(0.25) && { per_account_limit: dice.between(1, 2) }),
+    ...(dice.chance(0.15) && { claims_per_hour: dice.between(3, 6) }),
+    ...(dice.chance(0.15) && { claims_per_hour_by_key: { [dice.pick(keys)]: dice.between(1, 3) } }),
+  };
+}
+
+export function scenarioOf(dice: Dice): Scenario {
+  const pools = dice.chance(0.25) ? ['default', 'second'] : ['default'];
+  const fairnessKeys = FAIRNESS_KEYS.filter((key) => key === 'a' || dice.chance(0.5));
+  const isCrowded = dice.chance(0.06);
+  return {
+    settings: {
+      mode: dice.chance(0.25) ? 'strict-priority' : 'weighted-priority',
+      class_weights: dice.chance(0.5) ? undefined : [1, 2, 3, 4, 5].map(() => dice.between(1, 7)),
+      accounting_weights: Object.fromEntries(
+        fairnessKeys.filter((key) => key !== '' && dice.chance(0.5)).map((key) => [key, dice.between(1, 5)]),
+      ),
+      pending_limit: dice.chance(0.15) ? dice.between(2, 6) : undefined,
+      launch_ref: dice.chance(0.2) ? 'default-branch' : 'tag',
+      pools: Object.fromEntries(pools.map((name) => [name, poolSettings(dice, fairnessKeys)])),
+    },
+    pools,
+    workers: { build: dice.pick([1, 1, 3]), ...(dice.chance(0.4) && { review: dice.pick([1, 2, 16]) }) },
+    fairnessKeys,
+    priorities: dice.pick([[3], [1, 3], [2, 4, 5], [1, 2, 3, 4, 5]]),
+    submissions: dice.between(1, 4),
+    maxNodes: isCrowded ? 12 : 3,
+    featureRate: isCrowded ? 0.04 : dice.pick([0.05, 0.15, 0.3]),
+    failureRate: dice.pick([0, 0.1, 0.2, 0.2, 0.4, 0.95]),
+    stormMs: dice.pick([3, 10, 25, 50]) * MINUTE_MS,
+    pageSize: dice.pick([2, 5, 100]),
+    thresholds: dice.chance(0.1)
+      ? {}
+      : {
+          MAX_TAIL_TRANSACTIONS: dice.pick([3, 8, 16]),
+          RECENT_SETTLED_WORK: dice.pick([1, 1, 3]),
+          RECENT_REQUEST_MS: dice.pick([0, 0, MINUTE_MS]),
+          MAX_RECENT_PARTS: dice.pick([4, 32, 32]),
+        },
+  };
+}

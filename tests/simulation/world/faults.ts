@@ -1,0 +1,71 @@
+import type { Dice } from './dice.ts';
+
+/** Each fault's usual chance, at each place where it can strike. */
+export const FAULTS = {
+  'process: crash': 0.006,
+  'process: stall': 0.003,
+  'process: clock skew': 0.2,
+  'git: read fails': 0.015,
+  'git: push dropped': 0.04,
+  'git: acknowledgement lost': 0.05,
+  'git: push lands late': 0.04,
+  'api: 5xx on a read': 0.04,
+  'api: outage': 0.004,
+  'api: 5xx without the write': 0.06,
+  'api: 5xx with the write': 0.06,
+  'api: reply lost': 0.04,
+  'api: write lands late': 0.04,
+  'api: write refused': 0.03,
+  'api: throttled': 0.02,
+  'api: quota spent by others': 0.004,
+  'api: stale listing': 0.2,
+  'api: dispatch gives no run ID': 0.15,
+  'run: cancelled before it starts': 0.04,
+  'run: cancelled while working': 0.05,
+  'run: stuck in the queue': 0.03,
+  'run: stuck while working': 0.04,
+  'run: stuck for good': 0.015,
+  'run: artifact lost': 0.03,
+  'run: deleted': 0.1,
+  'run: all jobs re-run': 0.1,
+  'run: last job re-run': 0.15,
+  'run: copied by hand': 0.04,
+  'request: repeated': 0.25,
+  'repository: unrelated commit': 0.2,
+  'repository: worker edited': 0.15,
+  'repository: contract changed': 0.08,
+  'repository: worker disabled': 0.06,
+  'repository: worker deleted': 0.05,
+  'repository: worker broken': 0.05,
+  'repository: launch tag deleted': 0.06,
+  'repository: Issue reopened': 0.4,
+  'ledger: checkpoint': 0.5,
+};
+
+export type Fault = keyof typeof FAULTS;
+
+/** Each seed turns some faults off and others up, so that common faults don't hide what rare ones do together. */
+export class Faults {
+  active = true;
+  private readonly rates = new Map<string, number>();
+
+  constructor(
+    private readonly dice: Dice,
+    private readonly onStrike: (fault: Fault) => void,
+  ) {
+    const severity = dice.pick([0.3, 1, 1, 2]);
+    for (const [name, rate] of Object.entries(FAULTS)) {
+      this.rates.set(name, Math.min(0.7, rate * severity * dice.pick([0, 1, 1, 3])));
+    }
+  }
+
+  strikes(fault: Fault): boolean {
+    if (!this.active || !this.dice.chance(this.rates.get(fault))) return false;
+    this.onStrike(fault);
+    return true;
+  }
+
+  stop(): void {
+    this.active = false;
+  }
+}

@@ -1,0 +1,131 @@
+import { connectGitHub } from '@work-queue/github';
+import { evidenceKey, MAX_EVIDENCE_AGE_MS, MINUTE_MS } from '@work-queue/ledger';
+import type { Ports } from '@work-queue/queue';
+import type { Transaction } from '@work-queue/schemas';
+import { LedgerStore, type PushOutcome } from '@work-queue/store';
+import { MemoryBranch, outage } from '@work-queue/store/testing/memory-branch';
+import { ADDRESS, JOB_LOGIN } from '../github/memory-github.ts';
+import { faultyExchange } from '../github/network.ts';
+import type { Process } from './process.ts';
+
+/** A transaction that reached the branch, and what its writer knew. */
+export interface Landing {
+  transaction: Transaction;
+  writer: Process;
+  /** By GitHub's clock. */
+  decidedAt: number;
+  /** The external dependencies that the writer had read in the minute before. */
+  freshEvidence: Set<string>;
+}
+
+/** The real store and the real GitHub client, wired as `connect` wires them, over a network that fails. */
+export function portsOf(process: Process): Ports {
+  const { world, login } = process;
+  const machineClock = { now: () => world.now + process.skewMs, sleep: (ms: number) => process.sleep(ms) };
+  const github = connectGitHub({
+    ...ADDRESS,
+    token: 'token',
+    principal: login === JOB_LOGIN ? login : undefined,
+    clock: machineClock,
+    exchange: faultyExchange(process),
+  });
+  const clock = { ...machineClock, now: () => machineClock.now() + github.clockOffsetMs() };
+
+  const readings = new Map<string, number>();
+  const { conditionHolds } = github;
+  github.conditionHolds = async (dependency) => {
+    const readAt = clock.now();
+    const holds = await conditionHolds(dependency);
+    readings.set(evidenceKey(dependency), readAt);
+    return holds;
+  };
+
+  let next: Landing | undefined;
+  const branch = new MemoryBranch({
+    state: world.branch,
+    hooks: {
+      beforeRead: () => gitRead(process),
+      onPush: (land, { message }) => push(process, land, message.startsWith('compact') ? undefined : next),
+    },
+  });
+  const store = new LedgerStore({ branch, clock, random: world.dice });
+  const publish = store.publish.bind(store);
+  // A push that folds holds no line to read the transaction from, so it is noted on its way there.
+  store.publish = (request) => {
+    let knowledge: Pick<Landing, 'decidedAt' | 'freshEvidence'>;
+    return publish({
+      ...request,
+      decide(draft, evidence) {
+        const fresh = [...readings].filter(([, readAt]) => clock.now() - readAt <= MAX_EVIDENCE_AGE_MS);
+        knowledge = { decidedAt: world.now, freshEvidence: new Set(fresh.map(([key]) => key)) };
+        return request.decide(draft, evidence);
+      },
+      async prepare(transaction) {
+        await request.prepare?.(transaction);
+        next = { transaction, writer: process, ...knowledge };
+      },
+    });
+  };
+
+  const { source, tags } = world.github;
+  const overGit = async <T>(read: () => T): Promise<Awaited<T>> => {
+    await gitRead(process);
+    const answer = await read();
+    await process.travel();
+    return answer;
+  };
+  return {
+    store,
+    remote: {
+      source: { head: () => overGit(() => source.head()), read: (sha) => overGit(() => source.read(sha)) },
+      tagCommit: (name) => overGit(() => tags.get(name)),
+    },
+    github,
+    effectsGitHub: github,
+    clock,
+    random: world.dice,
+    actor: () => github.principal(),
+  };
+}
+
+async function gitRead(process: Process): Promise<void> {
+  await process.travel();
+  if (process.world.faults.strikes('git: read fails')) throw outage();
+}
+
+async function push(
+  process: Process,
+  land: () => PushOutcome,
+  landing: Landing | undefined,
+): Promise<PushOutcome> {
+  const { world } = process;
+  const { faults, dice } = world;
+  const arrive = (): PushOutcome => {
+    const outcome = land();
+    if (outcome !== 'accepted') world.reach('push: lost a race');
+    else if (landing) announce(landing);
+    else world.log(`${process.name} pushed a checkpoint`);
+    return outcome;
+  };
+
+  await process.travel();
+  let outcome: PushOutcome = 'unknown';
+  if (faults.strikes('git: push lands late'))
+    world.start(world.sleep(dice.between(500, MINUTE_MS)).then(arrive));
+  else if (faults.strikes('git: acknowledgement lost')) arrive();
+  else if (!faults.strikes('git: push dropped')) outcome = arrive();
+  await process.travel();
+  return outcome;
+}
+
+function announce(landing: Landing): void {
+  const { transaction, writer } = landing;
+  const { world } = writer;
+  world.log(`${writer.name} pushed transaction ${transaction.seq}`);
+  for (const operation of transaction.ops) {
+    world.log(() => `    ${JSON.stringify(operation).replace(/([0-9a-f]{16})[0-9a-f]{16,}/g, '$1')}`);
+    world.emit('operation', operation, landing);
+    world.history.apply(operation, landing);
+  }
+  world.emit('landed', landing);
+}
