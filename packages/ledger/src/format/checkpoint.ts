@@ -1,13 +1,16 @@
 import type { Checkpoint } from '@work-queue/schemas';
 import { newPoolState, savePoolState } from '../state/pool-state.ts';
 import {
+  claimOf,
   deploymentOf,
   ensure,
   isSettled,
   policyOf,
   poolOf,
+  poolPolicyOf,
   predecessorIds,
   type QueueState,
+  reservationOf,
   workOf,
 } from '../state/queue-state.ts';
 import { holdsItsKey } from '../state/transitions.ts';
@@ -62,8 +65,16 @@ export function restoreCheckpoint(checkpoint: Checkpoint): QueueState {
     archive: checkpoint.archive,
     priorGitSha: checkpoint.prior_git_sha,
   };
+  for (const name of Object.keys(policy.pools)) poolOf(state, name);
+  for (const name of state.pools.keys()) poolPolicyOf(state, name);
+  for (const claim of checkpoint.claims) {
+    workOf(state, claim.work);
+    reservationOf(state, claim.dispatch);
+  }
   for (const reservation of checkpoint.reservations) {
-    if (reservation.state !== 'released') poolOf(state, reservation.pool).held++;
+    if (reservation.state === 'released') continue;
+    poolOf(state, reservation.pool).held++;
+    for (const id of reservation.claims) claimOf(state, id);
   }
   for (const work of checkpoint.work) {
     if (isSettled(work)) continue;

@@ -27,6 +27,9 @@ export function closeTransaction(state: QueueState, transaction: Transaction): v
     if (operation.op === 'Work') {
       ensure(operation.payload, 'Work needs a payload');
       if (operation.task.depends_on) predecessors.set(operation.id, predecessorIds(operation));
+    } else if (operation.op === 'Retry') {
+      // They may have gone to the archive while it was failed, and a checkpoint without them can't be read.
+      for (const id of predecessorIds(workOf(state, operation.work))) workOf(state, id);
     } else if (operation.op === 'Reservation') {
       ensure(reservationOf(state, operation.id).claims.length > 0, 'a Reservation needs a Claim');
     }

@@ -18,7 +18,8 @@ export const workRules: Rules<
     ensure(!state.work.has(id), 'this Work was admitted before');
     ensure(task.parent ?? !pauseOf(state, 'admission', task.pool), 'admission is paused');
     poolOf(state, task.pool);
-    const { contract } = task.pin ?? deploymentOf(state, task.worker).route;
+    const { route } = deploymentOf(state, task.worker);
+    const { contract } = task.pin ?? route;
     state.work.set(id, {
       id,
       task,
@@ -49,7 +50,12 @@ export const workRules: Rules<
       live.payload ??= work.payload;
       return;
     }
-    addLabels(state.archived, workLabels(work), -1);
+    const labels = workLabels(work);
+    ensure(
+      labels.every((label) => state.archived.has(label)),
+      'the archive holds no such Work',
+    );
+    addLabels(state.archived, labels, -1);
     state.work.set(work.id, structuredClone(work));
   },
 
@@ -65,6 +71,7 @@ export const workRules: Rules<
     const work = changing(state, operation.work, 'failed', stamp);
     ensure(work.payload, 'retried Work needs its payload back from the archive');
     poolOf(state, work.task.pool);
+    deploymentOf(state, work.worker);
     startOver(state, work, stamp.at);
   },
 
