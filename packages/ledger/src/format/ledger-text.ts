@@ -14,6 +14,7 @@ import { restoreCheckpoint } from './checkpoint.ts';
 export const LEDGER_FILE = 'work-queue.jsonl';
 export const DEFAULT_BRANCH = 'work-queue';
 const FORMAT = { format: 'work-queue', protocol: 3, layout: 1 };
+const MAX_HEADER_LENGTH = 1024;
 /** Each line after the header ends with a checksum of itself and of the line before it. */
 const SEAL = /^,"sum":"([0-9a-f]{12})"\}$/;
 const SEAL_LENGTH = ',"sum":"123456789012"}'.length;
@@ -37,8 +38,9 @@ export function emptyLedger(): Ledger {
  * in another layout, and `ledger_invalid`, with the line, for one that is damaged or holds an illegal history.
  */
 export function replay(text: string, beforeSeq = Infinity): Ledger {
-  const [header = '', ...lines] = text.split('\n');
+  const [header = ''] = text.slice(0, MAX_HEADER_LENGTH).split('\n');
   const last = readHeader(header);
+  const lines = text.split('\n').slice(1);
   const ledger = { ...emptyLedger(), body: text.slice(header.length + 1) };
   let lineNumber = lines.length + 1;
   try {
@@ -48,7 +50,7 @@ export function replay(text: string, beforeSeq = Infinity): Ledger {
       if (ledger.state.seq + 1 >= beforeSeq && index > 0) return ledger;
       replayLine(ledger, line, index === 0, beforeSeq);
     }
-    lineNumber = lines.length + 2;
+    lineNumber = ledger.state.seq > last ? 1 : lines.length + 2;
     if (beforeSeq > last) {
       ensure(
         ledger.state.seq === last,
@@ -67,9 +69,9 @@ export function replay(text: string, beforeSeq = Infinity): Ledger {
 }
 
 function readHeader(line: string): number {
-  const { last, ...format } = (parseOrUndefined(line) ?? {}) as Record<string, unknown>;
-  if (JSON.stringify(format) === JSON.stringify(FORMAT) && typeof last === 'number' && last >= 1) return last;
-  const isNewer = format.format === FORMAT.format && Number(format.layout) > FORMAT.layout;
+  const { last, format, layout } = (parseOrUndefined(line) ?? {}) as Record<string, unknown>;
+  if (typeof last === 'number' && last >= 1 && `${line}\n` === headerLine(last)) return last;
+  const isNewer = format === FORMAT.format && typeof layout === 'number' && layout > FORMAT.layout;
   throw new QueueError(
     'ledger_unsupported',
     `${LEDGER_FILE}, line 1: ` +
@@ -83,6 +85,9 @@ function readHeader(line: string): number {
 function replayLine(ledger: Ledger, line: string, mayBeCheckpoint: boolean, beforeSeq: number): void {
   const parsed = parseOrUndefined(line);
   ensure(parsed && typeof parsed === 'object', 'the line is not a JSON object');
+  ledger.lastSum = checksum(ledger.lastSum, line.slice(0, -SEAL_LENGTH));
+  const sealed = SEAL.exec(line.slice(-SEAL_LENGTH))?.[1];
+  ensure(sealed === ledger.lastSum, 'the checksum does not match, so the line was edited or moved');
   const { sum, ...record } = parsed as Record<string, unknown>;
   if (mayBeCheckpoint && 'checkpoint' in record) {
     const { checkpoint } = record;
@@ -93,9 +98,6 @@ function replayLine(ledger: Ledger, line: string, mayBeCheckpoint: boolean, befo
     if (!validateTransaction(record)) throw schemaBreach(validateTransaction.errors);
     if (record.seq < beforeSeq) applyTransaction(ledger.state, record);
   }
-  ledger.lastSum = checksum(ledger.lastSum, line.slice(0, -SEAL_LENGTH));
-  const sealed = SEAL.exec(line.slice(-SEAL_LENGTH))?.[1];
-  ensure(sealed === ledger.lastSum, 'the checksum does not match, so the line was edited');
 }
 
 function schemaBreach(errors: typeof validateTransaction.errors): IllegalOperation {
