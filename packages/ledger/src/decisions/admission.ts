@@ -63,7 +63,7 @@ export function admit(
         inContext(node.label, () => options.vet?.(node) ?? node),
         options.archived,
       );
-    } else if (options.recordDuplicates && admitted.size > 0) {
+    } else if (options.recordDuplicates) {
       draft.emit({ op: 'Duplicate', id: work_id, node_key: task.node_key });
     }
   }

@@ -51,7 +51,8 @@ export class Draft {
   /** Undefined when there is nothing to publish. */
   close(): Transaction | undefined {
     this.commitExpiry();
-    if (this.ops.length === 0) return undefined;
+    // A Duplicate changes nothing. It only completes the answer of a request that is recorded for another reason.
+    if (this.ops.every(({ op }) => op === 'Duplicate')) return undefined;
     for (const operation of this.riders) this.emit(operation);
     const transaction = { ...this.stamp, ops: this.ops };
     if (!validateTransaction(transaction)) {
