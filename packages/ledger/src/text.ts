@@ -1,6 +1,13 @@
 import { closest, distance } from 'fastest-levenshtein';
+import { configure } from 'safe-stable-stringify';
 
 const MAX_QUOTED_LENGTH = 80;
+/** What it leaves out lies past the cut, so a value of any depth or breadth is quoted quickly. */
+const startOfJson = configure({
+  deterministic: false,
+  maximumDepth: MAX_QUOTED_LENGTH,
+  maximumBreadth: MAX_QUOTED_LENGTH,
+});
 
 /** Makes control characters and direction overrides visible, so that text can't drive a terminal. */
 export function printable(text: string): string {
@@ -12,8 +19,8 @@ export function printable(text: string): string {
 
 /** A user's value as it appears in a message: JSON, on one line, cut short. */
 export function quote(value: unknown): string {
-  const text = value === undefined ? 'nothing' : printable(JSON.stringify(value));
-  return text.length > MAX_QUOTED_LENGTH ? `${text.slice(0, MAX_QUOTED_LENGTH)}…` : text;
+  const text = printable((startOfJson(value) ?? 'nothing').slice(0, MAX_QUOTED_LENGTH + 1));
+  return text.length > MAX_QUOTED_LENGTH ? `${text.slice(0, MAX_QUOTED_LENGTH).toWellFormed()}…` : text;
 }
 
 /** ` Did you mean "x"?` when one of `known` is a likely correction of `typed`, else nothing. */
