@@ -32,6 +32,8 @@ export class MemoryBranchState {
   land({ parent, text, message, attachments = [] }: Change & { parent: string | undefined }) {
     if (parent !== this.tip?.commit) return 'lost';
     for (const attachment of attachments) this.attachments.set(blobId(attachment), attachment);
+    // Git serves any earlier version of the file by its blob ID, and the archive names those that were folded.
+    if (this.tip && attachments.length > 0) this.attachments.set(blobId(this.tip.text), this.tip.text);
     this.messages.push(message);
     this.tip = { commit: hashText(`${parent} ${this.messages.length} ${message}`, 40), text };
     return 'accepted';
