@@ -17,6 +17,7 @@ export * from './format/fold.ts';
 export * from './format/ledger-text.ts';
 export * from './input/claim-finish.ts';
 export * from './input/graph.ts';
+export * from './input/json-limits.ts';
 export * from './input/parse-json.ts';
 export * from './input/settings.ts';
 export * from './input/validated.ts';

@@ -9,6 +9,12 @@ export const MAX_NODES_PER_SUBMISSION = 4096;
 export const MAX_JSON_DEPTH = 32;
 /** A full submission of the largest payloads, with room for indentation. */
 export const MAX_INPUT_BYTES = 80 * 1024 * 1024;
+/** One payload or contract, with room for indentation and escapes. */
+export const MAX_VALUE_FILE_BYTES = 1024 * 1024;
+/** One entry of a list or graph without its white space: a payload, and the other fields of a node. */
+export const MAX_ENTRY_BYTES = 64 * 1024;
+/** A list may be far longer than the queue: most of it may be there already, or be left for a later `fill`. */
+export const MAX_ITEMS = 50_000;
 /** GitHub refuses a file over 100 MiB. The rest is kept for the writes that settle Work. */
 export const MAX_LEDGER_BYTES_FOR_ADMISSION = 76 * 1024 * 1024;
 

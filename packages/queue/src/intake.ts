@@ -1,4 +1,12 @@
-import { count, parseJson, QueueError } from '@work-queue/ledger';
+import {
+  count,
+  MAX_INPUT_BYTES,
+  MAX_ITEMS,
+  MAX_NODES_PER_SUBMISSION,
+  MAX_VALUE_FILE_BYTES,
+  parseJson,
+  QueueError,
+} from '@work-queue/ledger';
 import type { SubmissionNode } from '@work-queue/schemas';
 import { readInputFile, sourceName } from './input/files.ts';
 import { readItems } from './input/items.ts';
@@ -15,9 +23,6 @@ import {
 import type { Ports } from './ports.ts';
 import { tolerating } from './steps.ts';
 import { type Submission, submit, type SubmitResult } from './submit.ts';
-
-/** A list may be far longer than the queue: most of it may be there already, or be left for a later `fill`. */
-const MAX_ITEMS = 50_000;
 
 /** Text that is given directly, or the path of a file, where "-" is standard input. */
 export type InputText = { text: string; name: string } | { path: string };
@@ -104,15 +109,15 @@ async function readNodes(
 ): Promise<SubmissionNode[]> {
   if (source.kind === 'issues') return issueNodes(ports, source.label, shared, unread);
   const { input } = source;
+  const maxBytes = source.kind === 'payload' ? MAX_VALUE_FILE_BYTES : MAX_INPUT_BYTES;
   const { text, name } =
-    'path' in input ? { text: await readInputFile(input.path), name: sourceName(input.path) } : input;
-  if (source.kind !== 'items') {
-    const value = parseJson(text, name);
-    return source.kind === 'graph' ? graphNodes(value, name, shared) : [payloadNode(value, name, shared)];
-  }
-  const items = await readItems(text, name, source.format);
-  if (items.length > MAX_ITEMS) throw tooMany(name);
-  return itemNodes(items, shared, source.keyField);
+    'path' in input
+      ? { text: await readInputFile(input.path, maxBytes), name: sourceName(input.path) }
+      : input;
+  if (source.kind === 'items')
+    return itemNodes(await readItems(text, name, source.format), shared, source.keyField);
+  if (source.kind === 'payload') return [payloadNode(parseJson(text, name), name, shared)];
+  return graphNodes(parseJson(text, name, { maxEntries: MAX_NODES_PER_SUBMISSION }), name, shared);
 }
 
 /** Oldest first, so that the order is the same on every run and new Issues don't shift the pages. */
@@ -130,7 +135,7 @@ async function issueNodes(
       sort: 'created',
       direction: 'asc',
     })) {
-      if (nodes.length === MAX_ITEMS) throw tooMany('The label');
+      if (nodes.length === MAX_ITEMS) throw tooManyIssues();
       nodes.push(issueNode({ kind: 'issue', repository, number }, label, shared));
     }
   };
@@ -138,9 +143,9 @@ async function issueNodes(
   return nodes;
 }
 
-function tooMany(name: string): QueueError {
+function tooManyIssues(): QueueError {
   return new QueueError(
     'input_too_large',
-    `${name} has more than ${count(MAX_ITEMS, 'entry', 'entries')}. Split it.`,
+    `The label has more than ${count(MAX_ITEMS, 'open Issue')}. Divide them among several labels.`,
   );
 }

@@ -1,35 +1,71 @@
 import type { Json } from '@work-queue/schemas';
 import { printParseErrorCode, visit } from 'jsonc-parser';
 import { QueueError } from '../errors.ts';
-import { quote } from '../text.ts';
+import { MAX_ENTRY_BYTES, MAX_JSON_DEPTH, MAX_PAYLOAD_BYTES } from '../limits.ts';
+import { count, quote } from '../text.ts';
 
 /** Room for a value of the greatest allowed depth inside a graph, an assignment or a tool call. */
 const MAX_DOCUMENT_DEPTH = 40;
+/** What belongs to other tools only has to fit the parser's stack. */
+const MAX_FOREIGN_DEPTH = 512;
+
+export interface JsonOptions {
+  /** Only this top-level key is held to the strict rules. */
+  strictWithin?: string;
+  firstLine?: number;
+  /**
+   * For a list of Work, bare or under a top-level key. Parsing stops with `input_too_large` at the first entry past
+   * this many, or as soon as one is too large to be Work.
+   */
+  maxEntries?: number;
+}
+
+export const ENTRY_TOO_LARGE =
+  `this entry is too large: the limit for a payload is ${MAX_PAYLOAD_BYTES / 1024} KiB. ` +
+  'Keep large data elsewhere, such as in the repository, and refer to it.';
+
+export function tooManyEntries(maxEntries: number): string {
+  return `one submission takes at most ${count(maxEntries, 'entry', 'entries')}, and this has more. Submit them in parts.`;
+}
 
 /**
  * Parses JSON that a person or an agent wrote. Unlike `JSON.parse` it loses nothing silently: a repeated key
  * or a number that JavaScript would change is refused, with its position. `source` names the text in messages.
- * With `strictWithin`, only that top-level key is held to these rules.
  */
 export function parseJson(
   text: string,
   source: string,
-  { strictWithin, firstLine = 1 }: { strictWithin?: string; firstLine?: number } = {},
+  { strictWithin, firstLine = 1, maxEntries }: JsonOptions = {},
 ): Json {
   const keysByDepth: Set<string>[] = [];
   let strict = true;
-  const refuse = (problem: string, line: number, column: number): never => {
-    throw new QueueError(
-      'invalid_json',
-      `${source}, line ${line + firstLine}, column ${column + 1}: ${problem}`,
-    );
+  let listDepth: number | undefined;
+  let entries = 0;
+  let entryBytes = 0;
+  const refuse = (problem: string, line: number, column: number, code = 'invalid_json'): never => {
+    throw new QueueError(code, `${source}, line ${line + firstLine}, column ${column + 1}: ${problem}`);
   };
-  const enter = (_offset: number, _length: number, line: number, column: number): void => {
-    if (keysByDepth.push(new Set()) > MAX_DOCUMENT_DEPTH) {
-      refuse('this is nested too deeply. Keep values within 32 levels.', line, column);
+  /** `bytes` is the least that a key or value adds to compact JSON. */
+  const measure = (bytes: number, line: number, column: number): void => {
+    if (maxEntries === undefined) return;
+    if (keysByDepth.length === listDepth) {
+      entryBytes = 0;
+      if (++entries > maxEntries) refuse(tooManyEntries(maxEntries), line, column, 'input_too_large');
+    }
+    if ((entryBytes += bytes) > MAX_ENTRY_BYTES) refuse(ENTRY_TOO_LARGE, line, column, 'input_too_large');
+  };
+  const enter = (offset: number, _length: number, line: number, column: number): void => {
+    measure(2, line, column);
+    const depth = keysByDepth.push(new Set());
+    if (depth <= 2 && text[offset] === '[') listDepth ??= depth;
+    if (depth > (strict ? MAX_DOCUMENT_DEPTH : MAX_FOREIGN_DEPTH)) {
+      refuse(`this is nested too deeply. Keep values within ${MAX_JSON_DEPTH} levels.`, line, column);
     }
   };
-  const leave = (): void => void keysByDepth.pop();
+  const leave = (): void => {
+    if (keysByDepth.length === listDepth) listDepth = Infinity;
+    keysByDepth.pop();
+  };
 
   visit(
     text,
@@ -39,6 +75,7 @@ export function parseJson(
       onObjectEnd: leave,
       onArrayEnd: leave,
       onObjectProperty(key, _offset, _length, line, column) {
+        measure(key.length + 3, line, column);
         if (strictWithin && keysByDepth.length === 1) strict = key === strictWithin;
         const keys = keysByDepth.at(-1);
         if (strict && keys?.has(key))
@@ -46,9 +83,10 @@ export function parseJson(
         keys?.add(key);
       },
       onLiteralValue(value: unknown, offset, length, line, column) {
+        measure(typeof value === 'string' ? value.length + 2 : 1, line, column);
         if (!strict || typeof value !== 'number') return;
         const written = text.slice(offset, offset + length);
-        if (significantDigits(written) !== significantDigits(String(value))) {
+        if (written !== String(value) && significantDigits(written) !== significantDigits(String(value))) {
           refuse(`the number ${quote(written)} would become ${value}. Write it as a string.`, line, column);
         }
       },

@@ -1,7 +1,9 @@
+import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { count, MAX_INPUT_BYTES, printable, QueueError } from '@work-queue/ledger';
 
+const CHUNK_BYTES = 1024 * 1024;
 const FILE_FAULTS: Record<string, string> = {
   ENOENT: 'there is no such file. Check the path',
   EISDIR: 'it is a folder. Name a file',
@@ -12,29 +14,31 @@ const FILE_FAULTS: Record<string, string> = {
 export async function readInputFile(path: string, maxBytes = MAX_INPUT_BYTES): Promise<string> {
   const refuse = (code: string, problem: string): QueueError =>
     new QueueError(code, `Could not read ${sourceName(path)}: ${problem}.`);
-  const tooLarge = refuse(
-    'input_too_large',
-    `it is larger than ${count(maxBytes, 'byte')}. Split it, or make it smaller`,
-  );
-  const decoder = new TextDecoder('utf-8', { fatal: true });
-  let text = '';
+  const tooLarge = (): QueueError =>
+    refuse('input_too_large', `it is larger than ${count(maxBytes, 'byte')}. Split it, or make it smaller`);
+  const chunks: Buffer[] = [];
   let bytes = 0;
   try {
-    if (path !== '-' && (await stat(path)).size > maxBytes) throw tooLarge;
-    for await (const chunk of (path === '-'
-      ? process.stdin
-      : createReadStream(path)) as AsyncIterable<Buffer>) {
-      if ((bytes += chunk.length) > maxBytes) throw tooLarge;
-      text += decoder.decode(chunk, { stream: true });
+    if (path !== '-' && (await stat(path)).size > maxBytes) throw tooLarge();
+    const stream = path === '-' ? process.stdin : createReadStream(path, { highWaterMark: CHUNK_BYTES });
+    for await (const chunk of stream as AsyncIterable<Buffer>) {
+      if ((bytes += chunk.length) > maxBytes) throw tooLarge();
+      chunks.push(chunk);
     }
-    return text + decoder.decode();
   } catch (error) {
     if (error instanceof QueueError) throw error;
     const { code = '' } = error as NodeJS.ErrnoException;
-    if (code === 'ERR_ENCODING_INVALID_ENCODED_DATA')
-      throw refuse('invalid_text', 'it is not UTF-8. Save it as UTF-8');
     throw refuse('input_unreadable', FILE_FAULTS[code] ?? `the system answered ${code}. Check the path`);
   }
+  const content = Buffer.concat(chunks);
+  const text = new TextDecoder().decode(content);
+  // UTF-16 with no byte order mark passes for UTF-8 with a NUL after each letter.
+  const fault = text.indexOf(isUtf8(content) ? '\0' : '\ufffd');
+  if (fault === -1) return text;
+  throw refuse(
+    'invalid_text',
+    `line ${text.slice(0, fault).split('\n').length} is not UTF-8 text. Save it as UTF-8`,
+  );
 }
 
 export function sourceName(path: string): string {

@@ -1,4 +1,15 @@
-import { digestOf, inContext, parseJson, QueueError, quote, readGraph, validated } from '@work-queue/ledger';
+import {
+  checkJsonLimits,
+  digestOf,
+  inContext,
+  MAX_PAYLOAD_BYTES,
+  MAX_VALUE_FILE_BYTES,
+  parseJson,
+  QueueError,
+  quote,
+  readGraph,
+  validated,
+} from '@work-queue/ledger';
 import {
   type Dependency,
   type Json,
@@ -65,7 +76,7 @@ function dependencyOf(text: string): Dependency | Json {
 export async function readContract(given: string): Promise<Json> {
   if (given.trim() === 'none') return { kind: 'none' };
   if (given.trimStart().startsWith('{')) return parseJson(given, 'The contract');
-  return parseJson(await readInputFile(given), sourceName(given));
+  return parseJson(await readInputFile(given, MAX_VALUE_FILE_BYTES), sourceName(given));
 }
 
 function isObject(value: Json): value is JsonObject {
@@ -73,6 +84,7 @@ function isObject(value: Json): value is JsonObject {
 }
 
 export function payloadNode(payload: Json, source: string, shared: SharedFields): SubmissionNode {
+  inContext(source, () => checkJsonLimits(payload, 'payload', MAX_PAYLOAD_BYTES));
   return validated(validateSubmissionNode, { ...shared, payload }, 'invalid_work', source);
 }
 
@@ -91,7 +103,7 @@ export function itemNodes(
     if (value === null)
       throw new QueueError('invalid_items', `${place}: the entry is empty. Fill it in or remove it.`);
     const payload = isObject(value) ? value : { item: value };
-    if (keyField === undefined && shared.graph_id === undefined) return { ...shared, payload };
+    if (keyField === undefined && shared.graph_id === undefined) return payloadNode(payload, place, shared);
     const node_key =
       keyField === undefined ? defaultKey(value) : inContext(place, () => keyOf(payload, keyField));
     return payloadNode(payload, place, { graph_id: ITEMS_GRAPH, ...shared, node_key });

@@ -1,0 +1,88 @@
+import {
+  ENTRY_TOO_LARGE,
+  inContext,
+  MAX_ENTRY_BYTES,
+  MAX_ITEMS,
+  MAX_JSON_DEPTH,
+  parseJson,
+  QueueError,
+  quote,
+  tooManyEntries,
+} from '@work-queue/ledger';
+import type { Json } from '@work-queue/schemas';
+import { LineCounter, parseDocument, visit } from 'yaml';
+
+/** YAML takes far more time and memory to parse than JSON does. */
+const MAX_YAML_LENGTH = 8 * 1024 * 1024;
+
+/** Parses YAML that should be a list of Work. Like `parseJson`, it changes no value silently. */
+export function parseYamlList(given: string, source: string): Json {
+  if (given.length > MAX_YAML_LENGTH) {
+    throw new QueueError(
+      'input_too_large',
+      `${source} is more than 8 MiB of YAML. Split it, or use JSON Lines.`,
+    );
+  }
+  const text = given.replace(/\r\n?/g, '\n');
+  checkEntrySizes(text, source);
+  const lineCounter = new LineCounter();
+  const placeOf = (offset: number): string => `${source}, line ${lineCounter.linePos(offset).line}`;
+  try {
+    const document = parseDocument(text, {
+      lineCounter,
+      prettyErrors: false,
+      schema: 'core',
+      merge: true,
+      // Tags such as !!set and !!binary give values that JSON can't hold.
+      resolveKnownTags: false,
+      stringKeys: true,
+    });
+    const [fault] = [...document.errors, ...document.warnings];
+    if (fault) {
+      throw new QueueError(
+        'invalid_items',
+        `${placeOf(fault.pos[0])}: this is not valid YAML (${fault.message}). Correct it.`,
+      );
+    }
+    visit(document, {
+      Scalar(_, { value, source: written = '', range }) {
+        if (typeof value !== 'number') return;
+        inContext(placeOf(range?.[0] ?? 0), () => checkUnchanged(written, value));
+      },
+    });
+    return (document.toJS() as Json) ?? [];
+  } catch (error) {
+    if (error instanceof QueueError) throw error;
+    const remedy =
+      error instanceof RangeError ? `Keep values within ${MAX_JSON_DEPTH} levels` : 'Write the entries out';
+    throw new QueueError('invalid_items', `${source}: ${(error as Error).message}. ${remedy}.`);
+  }
+}
+
+/** Finds the entries by their dashes, which takes no parsing. A list in brackets counts as one entry. */
+function checkEntrySizes(text: string, source: string): void {
+  const indent = /^( *)-\s/m.exec(text)?.[1]?.length ?? 0;
+  let start = 0;
+  let entries = 0;
+  for (const { index: end } of text.matchAll(new RegExp(`^ {${indent}}-\\s|$(?![^])`, 'gm'))) {
+    const problem =
+      entries++ > MAX_ITEMS ? tooManyEntries(MAX_ITEMS) : end - start > MAX_ENTRY_BYTES && ENTRY_TOO_LARGE;
+    if (problem) {
+      const line = text.slice(0, start).split('\n').length;
+      throw new QueueError('input_too_large', `${source}, line ${line}: ${problem}`);
+    }
+    start = end;
+  }
+}
+
+/** YAML reads 007, 0x1F and .inf as numbers, which their author seldom means. */
+function checkUnchanged(written: string, value: number): void {
+  try {
+    parseJson(written, '');
+  } catch {
+    throw new QueueError(
+      'invalid_items',
+      `${quote(written)} would become the number ${value}. Put it in quotes.`,
+    );
+  }
+}
