@@ -54,6 +54,12 @@ export async function submitFrom(ports: Ports, request: IntakeRequest): Promise<
       'node-key names one Work. For a list use key-field, and in a graph node_key.',
     );
   }
+  if (source.kind !== 'payload' && fields.dedupKey !== undefined) {
+    throw new QueueError(
+      'invalid_flags',
+      'dedup-key is for one Work: a whole list would collapse into its first entry. In a graph, give each node its own dedup_key.',
+    );
+  }
   const shared = sharedFields(fields, ports.clock.now());
   const contract = request.contract === undefined ? undefined : await readContract(request.contract);
   const unread: QueueError[] = [];
