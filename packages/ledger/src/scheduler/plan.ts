@@ -94,23 +94,22 @@ export function planGrants(state: QueueState, request: GrantRequest, time: numbe
     grants.push({ ...turn, run });
   }
 
-  if (grants.length === queued.length) return stop('no_work');
-  const granted = new Map<string, number>();
-  addLabels(
-    granted,
-    grants.map(({ work }) => work.task.fairness_key),
-  );
-  const wanted = new Map<string, number>();
-  addLabels(
-    wanted,
-    eligible.map(({ task }) => task.fairness_key),
-  );
-  for (const [key, amount] of wanted) {
-    const given = granted.get(key) ?? 0;
-    if (amount > given && given >= room.byAccount(key)) return stop('capacity_blocked');
-    if (amount > given && given >= room.byKeyRate(key)) return stop('rate_limited');
-  }
-  return stop('no_eligible_work');
+  return stop(grants.length === queued.length ? 'no_work' : whyNoWinner(eligible, grants, room));
+}
+
+/** Why the rest of the queue gave no winner. It is what another request, made right after `grants`, would be told. */
+function whyNoWinner(eligible: readonly Work[], grants: readonly Turn[], room: Room): StopReason {
+  const granted = new Set(grants.map(({ work }) => work));
+  const taken = new Set(grants.flatMap(({ work }) => work.task.concurrency_key ?? []));
+  const given = new Map<string, number>();
+  for (const { task } of granted) addLabels(given, [task.fairness_key]);
+  const limited = eligible
+    .filter((work) => !granted.has(work) && !taken.has(work.task.concurrency_key ?? ''))
+    .map(({ task }) => task.fairness_key);
+  if (limited.length === 0) return 'no_eligible_work';
+  return limited.some((key) => (given.get(key) ?? 0) >= room.byAccount(key))
+    ? 'capacity_blocked'
+    : 'rate_limited';
 }
 
 interface Room {
