@@ -54,15 +54,17 @@ export function schemaProblem(errors: readonly SchemaError[]): SchemaProblem {
     return { path, message: `${nameOf([...path, missingProperty])} is missing; add it.` };
   }
   const expected = `it must be ${accepted(schema)}.`;
-  if (error.propertyName !== undefined) {
-    return { path, message: `${nameOf(path)} has the key ${quote(error.propertyName)}; ${expected}` };
+  if (
+    errors.some((other) => other.keyword === 'propertyNames' && other.instancePath === error.instancePath)
+  ) {
+    return { path, message: `${nameOf(path)} has the key ${quote(error.data)}; ${expected}` };
   }
   if (tag !== undefined) {
     return { path, message: `${nameOf([...path, tag])} is ${quote(params.tagValue)}; ${expected}` };
   }
   const { data } = error;
-  const found =
-    error.keyword === 'maxItems' ? `has ${count((data as []).length, 'item')}` : `is ${quote(data)}`;
+  const unit = { maxItems: 'item', maxProperties: 'key' }[error.keyword];
+  const found = unit ? `has ${count(Object.keys(data as object).length, unit)}` : `is ${quote(data)}`;
   return { path, message: `${nameOf(path)} ${found}; ${expected}` };
 }
 
