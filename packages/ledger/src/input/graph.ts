@@ -1,4 +1,5 @@
 import {
+  type Dependency,
   type Edge,
   type GraphFile,
   type JsonObject,
@@ -71,7 +72,7 @@ export function identifyNodes(
       ...given,
       worker: worker_profile ?? defaultWorker(),
     };
-    if (filled.depends_on?.length === 0) delete filled.depends_on;
+    filled.depends_on = filled.depends_on?.length ? filled.depends_on.map(withoutDefault) : undefined;
     const content = digestOf(filled, 32);
     const identity = node.dedup_key === undefined ? content : digestOf([content, occasion], 32);
     return { graph_id, node_key, filled, content, identity, label, isShared: namesANodeKey(node) };
@@ -93,7 +94,11 @@ export function identifyNodes(
   });
 }
 
-function resolveEdges(graphId: string, dependencies: NonNullable<SubmissionNode['depends_on']>): Edge[] {
+function withoutDefault(edge: Dependency): Dependency {
+  return edge.kind === 'work' && edge.on === 'done' ? { ...edge, on: undefined } : edge;
+}
+
+function resolveEdges(graphId: string, dependencies: readonly Dependency[]): Edge[] {
   return dependencies.map((dependency, index): Edge => {
     if (dependency.kind !== 'work') return dependency;
     const { node_key, work_id, on } = dependency;
