@@ -1,7 +1,7 @@
 import { QueueError, quote } from '@work-queue/ledger';
 
 const UNIT_MS: Record<string, number> = { s: 1e3, m: 6e4, h: 36e5, d: 864e5, w: 6048e5 };
-const ISO_DATE = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:?\d\d)?)?$/i;
+const ISO_DATE = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|UTC|[+-]\d\d(?::?\d\d)?)?)?$/i;
 
 /** Milliseconds for text such as "90s" or "1h30m"; undefined for anything else. */
 export function parseDuration(text: string): number | undefined {
@@ -23,9 +23,8 @@ export function parseTime(given: string, now: number, name: string): number {
   }
   // Date.parse takes February 30 for a day in March.
   const isRealDay = day !== undefined && new Date(day).toJSON()?.startsWith(day);
-  const iso = isRealDay
-    ? Date.parse(`${day}T${clock}${zone?.toUpperCase().replace(/(\d\d)(\d\d)$/, '$1:$2')}`)
-    : NaN;
+  const [, hours = '+00', minutes = '00'] = /([+-]\d\d):?(\d\d)?/.exec(zone ?? '') ?? [];
+  const iso = isRealDay ? Date.parse(`${day}T${clock}${hours}:${minutes}`) : NaN;
   const time = /^\d+$/.test(text)
     ? Number(text)
     : day === undefined

@@ -38,6 +38,7 @@ export function parseYamlList(given: string, source: string): Json {
       stringKeys: true,
     });
     const [fault] = [...document.errors, ...document.warnings];
+    if (fault?.code === 'RESOURCE_EXHAUSTION') throw new RangeError(fault.message);
     if (fault) {
       throw new QueueError(
         'invalid_items',
