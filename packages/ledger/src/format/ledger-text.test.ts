@@ -1,0 +1,105 @@
+import { describe, expect, test } from '@jest/globals';
+import fc from 'fast-check';
+import { nodes, refusalOf, ScriptedQueue } from '../testing/scripted-queue.ts';
+import { saveCheckpoint } from './checkpoint.ts';
+import { fold } from './fold.ts';
+import { replay, textOfCheckpoint } from './ledger-text.ts';
+
+function history(withCheckpoint: boolean) {
+  const queue = new ScriptedQueue();
+  queue.submit(nodes(2, 'n', { payload: { text: 'é 😀 \u2028 \ud800', fraction: 0.1 } }));
+  queue.grant();
+  if (withCheckpoint) {
+    queue.text = textOfCheckpoint(fold(queue.state, '1'.repeat(40)).checkpoint);
+    queue.reread();
+  }
+  queue.finish('n0', { result: [1] });
+  queue.finish('n1', { reason: 'broken' });
+  return queue;
+}
+
+function refusedLine(text: string) {
+  const refusal = refusalOf(() => replay(text));
+  const [, line] =
+    /^ledger_(?:invalid|unsupported): work-queue\.jsonl, line (\d+): .*left as it is/.exec(refusal) ?? [];
+  expect(line).toBeDefined();
+  return Number(line);
+}
+
+describe.each([false, true])('with a checkpoint: %s', (withCheckpoint) => {
+  const { text, state } = history(withCheckpoint);
+  const bytes = Buffer.from(text);
+  const lines = text.split('\n').slice(0, -1);
+  const offset = fc.noBias(fc.nat(bytes.length - 1));
+  const lineAt = (at: number) => bytes.subarray(0, at).toString().split('\n').length;
+  const options = { seed: 1, numRuns: 400 };
+
+  test('replay gives the state that the writer had', () => {
+    expect(saveCheckpoint(replay(bytes.toString()).state)).toEqual(saveCheckpoint(state));
+  });
+
+  test('a cut anywhere is refused at that line', () => {
+    fc.assert(
+      fc.property(offset, (at) => refusedLine(bytes.subarray(0, at).toString()) === lineAt(at)),
+      options,
+    );
+    for (let kept = 1; kept < lines.length; kept++)
+      expect(refusedLine(`${lines.slice(0, kept).join('\n')}\n`)).toBe(kept + 1);
+  });
+
+  test('a changed, added or removed byte is refused at its line', () => {
+    const edit = fc.constantFrom([1, 1], [0, 1], [1, 0]);
+    fc.assert(
+      fc.property(
+        fc.oneof(offset, fc.nat(60)),
+        fc.noBias(fc.nat(255)),
+        edit,
+        (at, byte, [removed, added]) => {
+          fc.pre(byte !== bytes[at] && byte !== 10);
+          const edited = Buffer.concat([
+            bytes.subarray(0, at),
+            Buffer.alloc(added, byte),
+            bytes.subarray(at + removed),
+          ]);
+          // A header that promises more transactions looks like a file that lost its last ones.
+          expect(lineAt(at) === 1 ? [1, lines.length + 1] : [lineAt(at)]).toContain(
+            refusedLine(edited.toString()),
+          );
+        },
+      ),
+      options,
+    );
+  });
+
+  test('lines that were moved, repeated or dropped are refused at the first that is out of place', () => {
+    fc.assert(
+      fc.property(fc.array(fc.constantFrom(...lines.slice(1)), { minLength: 1, maxLength: 6 }), (body) => {
+        const wrong = body.findIndex((line, index) => line !== lines[index + 1]);
+        fc.pre(wrong !== -1);
+        expect(refusedLine(`${[lines[0], ...body].join('\n')}\n`)).toBe(wrong + 2);
+      }),
+      options,
+    );
+  });
+});
+
+test('a foreign file is refused at line 1, with the way to another branch', () => {
+  const examples: [string][] = [
+    [''],
+    ['{"version":3,"kind":"Policy"}\n'],
+    ['{"format":"work-queue","layout":{"valueOf":1,"toString":1}}\n'],
+    [`{"a":${'['.repeat(50_000)}${']'.repeat(50_000)}}\n`],
+  ];
+  fc.assert(
+    fc.property(fc.oneof(fc.json(), fc.string({ unit: 'binary' })), (text) => {
+      expect(refusalOf(() => replay(text))).toMatch(/^ledger_unsupported: .*line 1: .*--branch/);
+    }),
+    { seed: 1, examples },
+  );
+});
+
+test('a newer layout asks for an upgrade', () => {
+  expect(refusalOf(() => replay(history(false).text.replace('"layout":1', '"layout":2')))).toContain(
+    'Upgrade',
+  );
+});

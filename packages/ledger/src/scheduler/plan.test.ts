@@ -1,0 +1,95 @@
+import { expect, test } from '@jest/globals';
+import type { QueueSettings } from '@work-queue/schemas';
+import { grant } from '../decisions/grant.ts';
+import { jsonBytes } from '../digest.ts';
+import { HOUR_MS, MAX_ASSIGNMENT_BYTES } from '../limits.ts';
+import { nodes, type NodeSketch, ScriptedQueue, START } from '../testing/scripted-queue.ts';
+import { assignmentOf } from '../views/assignment.ts';
+import { type GrantRequest, planGrants } from './plan.ts';
+
+test.each<[string, number, QueueSettings, Partial<GrantRequest>, NodeSketch?]>([
+  ['no_work', 3, {}, {}],
+  ['no_work', 3, {}, { maxClaims: 3 }],
+  ['no_work', 0, {}, { pool: 'absent' }],
+  ['no_eligible_work', 0, {}, {}, { not_before: START + 1 }],
+  ['no_eligible_work', 1, {}, {}, { concurrency_key: 'k' }],
+  ['capacity_blocked', 2, { concurrency: 2 }, {}],
+  ['capacity_blocked', 1, { pools: { default: { per_account_limit: 1 } } }, {}],
+  ['claim_budget_reached', 2, {}, { maxClaims: 2 }],
+  ['dispatch_budget_blocked', 1, {}, { maxDispatches: 1 }],
+  ['dispatch_budget_blocked', 0, {}, { workers: ['packed'] }],
+  ['rate_limited', 2, { claims_per_hour: 2 }, {}],
+  ['rate_limited', 1, { claims_per_hour_by_key: { '': 1 } }, {}],
+  ['rate_limited', 2, { drain: true, launches_per_hour: 2 }, {}],
+  ['no_work', 3, { drain: false, launches_per_hour: 2 }, {}],
+  ['rate_limited', 1, {}, { launchesLeft: 1 }],
+])('stops with %s after %i of 3, given %j and %j', (...row) => {
+  const [reason, granted, settings, request, fields] = row;
+  const queue = new ScriptedQueue(settings);
+  queue.submit(nodes(3, 'n', fields));
+  expect(queue.grant(request)).toMatchObject({ reason, keys: { length: granted } });
+});
+
+test('a pause stops grants in its own pool only', () => {
+  const queue = new ScriptedQueue({ pools: { other: {} } });
+  queue.submit([{ node_key: 'a' }, { node_key: 'b', pool: 'other' }]);
+  queue.emit({ op: 'Control', gate: 'grants', pool: 'default', paused: true, reason: 'incident' });
+  expect(queue.grant()).toMatchObject({ reason: 'grants_paused', keys: [] });
+  expect(queue.grant({ pool: 'other' }).keys).toEqual(['b']);
+});
+
+test('a winner that does not fit is not skipped for one that would', () => {
+  const queue = new ScriptedQueue();
+  queue.submit([
+    { node_key: 'a', worker_profile: 'packed' },
+    { node_key: 'b' },
+    { node_key: 'c', worker_profile: 'packed' },
+  ]);
+  expect(queue.grant({ maxDispatches: 1 })).toMatchObject({ keys: ['a'], reason: 'dispatch_budget_blocked' });
+});
+
+test('packing keeps every assignment within its limit', () => {
+  const queue = new ScriptedQueue();
+  queue.submit(nodes(5, 'n', { worker_profile: 'packed', payload: { text: 'é'.repeat(8150) } }));
+  expect(queue.grant().runs).toEqual([['n0', 'n1'], ['n2', 'n3'], ['n4']]);
+  for (const run of queue.state.reservations.values()) {
+    expect(jsonBytes(assignmentOf(queue.state, run))).toBeLessThanOrEqual(MAX_ASSIGNMENT_BYTES);
+  }
+});
+
+test('a rate looks back exactly one hour', () => {
+  const queue = new ScriptedQueue({ claims_per_hour: 1 });
+  queue.submit(nodes(2, 'n'));
+  queue.grant();
+  queue.now += HOUR_MS - 1;
+  expect(queue.grant().keys).toEqual([]);
+  queue.now += 1;
+  expect(queue.grant().keys).toEqual(['n1']);
+});
+
+test('a plan moves no clock', () => {
+  const queue = new ScriptedQueue();
+  queue.submit([...'ab'].flatMap((key) => nodes(2, key, { fairness_key: key })));
+  expect(planGrants(queue.state, { pool: 'default', maxClaims: 1 }, queue.now).grants).toHaveLength(1);
+  expect(queue.grant().keys).toEqual(['a0', 'b0', 'a1', 'b1']);
+});
+
+test('a launcher takes waiting Reservations before it grants more', () => {
+  const queue = new ScriptedQueue();
+  queue.submit(nodes(2, 'n'));
+  queue.transact((draft) => grant(draft, { pool: 'default', maxClaims: 1 }));
+  expect(queue.grant({ maxDispatches: 1 }).keys).toEqual([]);
+  expect([...queue.state.reservations.values()]).toMatchObject([{ state: 'launching' }]);
+});
+
+test('an external dependency needs evidence that holds and was just read', () => {
+  const queue = new ScriptedQueue();
+  queue.submit([
+    { node_key: 'a', depends_on: [{ kind: 'issue', repository: 'O/R', number: 1, condition: 'closed' }] },
+  ]);
+  expect(queue.status('a')).toBe('waiting external_wait');
+  const key = 'issue o/r#1 closed';
+  queue.emit({ op: 'Evidence', evidence: { key, holds: true } });
+  expect(queue.grant({ freshEvidence: new Set() }).keys).toEqual([]);
+  expect(queue.grant({ freshEvidence: new Set([key]) }).keys).toEqual(['a']);
+});

@@ -1,0 +1,159 @@
+import type { Claim, Operation, Outcome, QueueSettings, Route, SubmissionNode } from '@work-queue/schemas';
+import { type AdmissionOptions, admit } from '../decisions/admission.ts';
+import { type AttemptEnd, endAttempt, openClaims, release } from '../decisions/attempts.ts';
+import { settleDelivery } from '../decisions/delivery.ts';
+import { Draft } from '../decisions/draft.ts';
+import { grant } from '../decisions/grant.ts';
+import { installPolicy, type Published, syncRoutes } from '../decisions/routing.ts';
+import { hashText } from '../digest.ts';
+import { QueueError } from '../errors.ts';
+import { emptyLedger, replay, textWithTransaction } from '../format/ledger-text.ts';
+import { identifyNodes, workIdOf } from '../input/graph.ts';
+import { parseSettings } from '../input/settings.ts';
+import { statusOf } from '../scheduler/eligibility.ts';
+import type { GrantRequest } from '../scheduler/plan.ts';
+import { claimOf, reservationOf, workOf } from '../state/queue-state.ts';
+
+export type NodeSketch = Partial<SubmissionNode>;
+export const START = Date.UTC(2030, 0, 1);
+/** Each worker's `max_claims`. */
+export const WORKERS = { single: 1, packed: 3 };
+
+/** Nodes are in the graph "g" unless they say otherwise. */
+export const idOf = (key: string) => workIdOf('g', key);
+export const after = (key: string, on?: 'settled') => ({ kind: 'work' as const, node_key: key, on });
+export const nodes = (amount: number, prefix: string, fields: NodeSketch = {}) =>
+  Array.from({ length: amount }, (_, index) => ({ node_key: `${prefix}${index}`, ...fields }));
+
+export function routeOf(worker: keyof typeof WORKERS, version = '1'): Route {
+  const contract = { path: `.github/workflows/${worker}.yml`, max_claims: WORKERS[worker], safe_outputs: {} };
+  return { revision: version.repeat(40), contract: { ...contract, digest: hashText(worker + version, 16) } };
+}
+
+export function published(settings: QueueSettings = {}, version = '1'): Published {
+  const names = Object.keys(WORKERS) as (keyof typeof WORKERS)[];
+  return {
+    revision: version.repeat(40),
+    branch: 'main',
+    settings: parseSettings(JSON.stringify({ work_queue: settings })),
+    workers: new Map(
+      names.map((name) => [name, { route: routeOf(name, version), source: version.repeat(16) }]),
+    ),
+  };
+}
+
+export function install(draft: Draft, settings: QueueSettings = {}) {
+  installPolicy(draft, published(settings), 'single');
+  syncRoutes(draft, published(settings), Object.keys(WORKERS));
+}
+
+export function identified(sketches: NodeSketch[]) {
+  const graph = { graph_id: 'g', nodes: sketches.map((node) => ({ payload: {}, ...node })) };
+  return identifyNodes(graph, { defaultWorker: () => 'single', occasion: '' });
+}
+
+/** Ends an open Claim as its run would, and frees the slot after the run's last. */
+export function finishClaim(draft: Draft, claim: Claim, how: Partial<Outcome> | AttemptEnd = {}) {
+  const reservation = reservationOf(draft.state, claim.dispatch);
+  if (reservation.state === 'launching') draft.emit({ op: 'Binding', dispatch: reservation.id, run_id: 1 });
+  if ('reason' in how) {
+    endAttempt(draft, claim, how);
+  } else {
+    draft.emit({ op: 'Completion', claim: claim.id, outcome: { run_attempt: 1, ...how } });
+    settleDelivery(draft, claim, { status: 'verified', resources: [] }, new Map());
+  }
+  if (openClaims(draft.state, reservation).length === 0) release(draft, reservation, 'finished');
+}
+
+/** The code and message of the refusal that `action` ends in. Anything else fails the test. */
+export function refusalOf(action: () => unknown): string {
+  try {
+    action();
+  } catch (error) {
+    if (error instanceof QueueError) return `${error.code}: ${error.message}`;
+    throw error;
+  }
+  throw new Error('It was not refused.');
+}
+
+/** A queue in memory that is driven by the real decisions. Work is named by its node key. */
+export class ScriptedQueue {
+  now = START;
+  text = '';
+  #ledger = emptyLedger();
+
+  constructor(settings: QueueSettings = {}) {
+    this.transact((draft) => install(draft, settings));
+  }
+
+  get state() {
+    return this.#ledger.state;
+  }
+
+  stamp() {
+    const request = `request-${this.state.seq + 1}`;
+    return { at: this.now, request, input: hashText('', 16), actor: 'tester', nonce: hashText(request, 16) };
+  }
+
+  transact<T>(decide: (draft: Draft) => T): T {
+    try {
+      const draft = new Draft(this.state, this.stamp());
+      const decision = decide(draft);
+      const transaction = draft.close();
+      if (transaction) {
+        this.text = textWithTransaction(this.#ledger, transaction);
+        this.#ledger.body = this.text.slice(this.text.indexOf('\n') + 1);
+        this.#ledger.lastSum = this.text.slice(-15, -3);
+      }
+      return decision;
+    } catch (error) {
+      this.reread();
+      throw error;
+    }
+  }
+
+  /** Goes on from the text alone, as the next process would. */
+  reread() {
+    this.#ledger = replay(this.text);
+  }
+
+  emit(...operations: Operation[]) {
+    this.transact((draft) => operations.forEach((operation) => draft.emit(operation)));
+  }
+
+  submit(sketches: NodeSketch[], options: Partial<AdmissionOptions> = {}) {
+    return this.transact((draft) =>
+      admit(draft, identified(sketches), { archived: new Map(), whenFull: 'refuse', ...options }),
+    );
+  }
+
+  /** Grants and launches. `runs` has the keys in each run, and `keys` has them in grant order. */
+  grant(request: Partial<GrantRequest> = {}) {
+    const [claims, reservations] = [this.state.claims.size, this.state.reservations.size];
+    const decision = this.transact((draft) => grant(draft, { pool: 'default', ...request }, 'launcher'));
+    const keyOf = (id: string) => workOf(this.state, claimOf(this.state, id).work).task.node_key;
+    return {
+      ...decision,
+      keys: [...this.state.claims.keys()].slice(claims).map(keyOf),
+      runs: [...this.state.reservations.values()].slice(reservations).map((run) => run.claims.map(keyOf)),
+    };
+  }
+
+  finish(key: string, how?: Partial<Outcome> | AttemptEnd) {
+    this.transact((draft) => finishClaim(draft, this.claim(key), how));
+  }
+
+  work(key: string) {
+    return workOf(this.state, idOf(key));
+  }
+
+  claim(key: string) {
+    return claimOf(this.state, this.work(key).claims.at(-1)!);
+  }
+
+  /** Such as "available" or "waiting backoff". */
+  status(key: string) {
+    const { state, reason } = statusOf(this.state, this.work(key), this.now);
+    return reason ? `${state} ${reason}` : state;
+  }
+}
