@@ -17,6 +17,8 @@ export interface ProcessOptions {
   /** Added to the environment. `undefined` removes a variable. */
   env?: NodeJS.ProcessEnv;
   input?: string;
+  /** For a test that types while the program runs. */
+  keepInputOpen?: boolean;
   onSpawn?: (child: ChildProcess) => void;
 }
 
@@ -71,7 +73,8 @@ export function testEnvironment(): NodeJS.ProcessEnv {
 export async function runProcess([program, ...args]: string[], options: ProcessOptions): Promise<Outcome> {
   const child = spawn(program, args, { cwd: options.cwd, env: options.env });
   options.onSpawn?.(child);
-  child.stdin.on('error', () => undefined).end(options.input);
+  child.stdin.on('error', () => undefined);
+  if (!options.keepInputOpen) child.stdin.end(options.input);
   const ended = new Promise<number | null>((resolve, reject) =>
     child.on('close', resolve).on('error', reject),
   );

@@ -125,7 +125,8 @@ async function targetsOf(records: QueueRecords, request: CancelWorkRequest, now:
 
 function cancelling({ state }: QueueRecords, targets: readonly Work[], reason: string): Step<void> {
   return {
-    fill: cancellingUnblocks(state, targets) ? { checked: true } : undefined,
+    // A sync can need a tag, and a tag that is refused must not stop a cancellation.
+    fill: cancellingUnblocks(state, targets) ? { checked: true, skipSync: true } : undefined,
     decide(draft) {
       for (const work of targets) if (isCancellable(work, draft.now)) cancelOne(draft, work, reason);
     },

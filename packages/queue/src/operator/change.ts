@@ -41,8 +41,8 @@ export interface Step<Decision> {
     pools?: readonly string[];
     /** The dependencies of Work that the change lets run. */
     incoming?: readonly ExternalDependency[];
-    /** Whether `decide` syncs the routes itself. */
-    synced?: boolean;
+    /** Whether to leave the routes to `decide`. Otherwise they are synced, so that a fixed worker is the one launched. */
+    skipSync?: boolean;
     /** Whether `decide` checks what its operator saw, and so has to come before what GitHub shows. */
     checked?: boolean;
   };
@@ -85,7 +85,7 @@ export async function publishChange<Decision>(
         const pools = step.fill ? (step.fill.pools ?? drainingPools(state)) : [];
         if (pools.length === 0) return { step };
         // A mistake in aw.json must not stand in the way of the operator's change.
-        const published = step.fill?.synced ? undefined : await tolerating(problems, routes.read(state));
+        const published = step.fill?.skipSync ? undefined : await tolerating(problems, routes.read(state));
         await survey.gather(view, pools, step.fill?.incoming);
         return { step, launcher: { pools, published, principal: await ports.github.principal() } };
       },

@@ -58,7 +58,7 @@ export async function deploy(ports: Ports, { requestId, ...request }: DeployRequ
         .filter((work) => work.phase === 'queued' && isStrandedByWorker(state, work))
         .flatMap(externalDependencies);
       return {
-        fill: { pools, incoming, synced: true },
+        fill: { pools, incoming, skipSync: true },
         decide(draft) {
           const named = adopt ?? only;
           syncRoutes(draft, published, named === undefined ? [...published.workers.keys()] : [named], only);

@@ -68,7 +68,7 @@ export async function updateLimits(
     async plan(_, readPublished) {
       const published = await readPublished();
       return {
-        fill: { pools: drainingIn(published.settings), synced: true },
+        fill: { pools: drainingIn(published.settings), skipSync: true },
         decide(draft) {
           syncRoutes(draft, published, []);
           applyLimits(draft, published.settings.scheduling);

@@ -39,7 +39,7 @@ export function usesJobToken(workflows: QueueWorkflows): boolean {
 /** Outputs that can't be read are a fault of the worker, which the check of the workflows reports. */
 function outputsOf({ action, inputs }: QueueStep): SafeOutputs {
   try {
-    return action === 'finish' ? parseSafeOutputsInput(String(inputs['safe-outputs'] ?? '')) : {};
+    return action === 'finish' ? parseSafeOutputsInput(textOf(inputs['safe-outputs'])) : {};
   } catch (error) {
     if (error instanceof QueueError) return {};
     throw error;
