@@ -14,7 +14,8 @@ export class Draft {
   readonly stamp: Stamp;
   private readonly ops: Operation[] = [];
   private readonly riders: Operation[] = [];
-  private idsMade = 0;
+  private hashesMade = 0;
+  private unusedDigits = '';
 
   constructor(
     readonly state: QueueState,
@@ -45,7 +46,10 @@ export class Draft {
 
   /** As unpredictable as the nonce. */
   newId(): string {
-    return hashText(`${this.stamp.nonce} ${this.idsMade++}`, 16);
+    // Hashing is a large part of a grant's cost, so each hash gives four IDs.
+    const digits = this.unusedDigits || hashText(`${this.stamp.nonce} ${this.hashesMade++}`);
+    this.unusedDigits = digits.slice(16);
+    return digits.slice(0, 16);
   }
 
   /** Undefined when there is nothing to publish. */

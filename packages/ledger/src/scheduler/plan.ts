@@ -91,7 +91,7 @@ export function planGrants(state: QueueState, request: GrantRequest, time: numbe
     }
     run.claims++;
     run.bytes += bytes;
-    grants.push({ ...turn, run });
+    grants.push({ work: turn.work, classes: turn.classes, keys: turn.keys, run });
   }
 
   return stop(grants.length === queued.length ? 'no_work' : whyNoWinner(eligible, grants, room));

@@ -5,12 +5,14 @@ export type StrideOf = (key: string) => bigint;
 
 interface Runner {
   readonly key: string;
-  readonly bytes: Buffer;
+  /** The key's UTF-8, one character for each byte, so that `<` compares bytes. */
+  readonly bytes: string;
   readonly pass: bigint;
 }
 
 function byPassThenBytes(a: Runner, b: Runner): number {
-  return a.pass === b.pass ? Buffer.compare(a.bytes, b.bytes) : a.pass < b.pass ? -1 : 1;
+  if (a.pass !== b.pass) return a.pass < b.pass ? -1 : 1;
+  return a.bytes < b.bytes ? -1 : Number(a.bytes > b.bytes);
 }
 
 /** A key's stride is the least common multiple of the level's weights divided by its weight, 1 by default. */
@@ -73,7 +75,7 @@ export class StrideClock {
     return undefined;
   }
 
-  private place(key: string, pass: bigint, bytes: Buffer = Buffer.from(key)): void {
+  private place(key: string, pass: bigint, bytes = Buffer.from(key).toString('latin1')): void {
     const runner = { key, bytes, pass };
     this.runners.set(key, runner);
     this.heap.push(runner);
