@@ -26,6 +26,7 @@ const WORDS = '["café","東京"]';
 describe.each([
   ['json', OBJECTS, '[\n\t{ "n": 1, "name": "caf\\u00e9" },\n\t{ "n": 2.5, "name": "東京" }\n]\n'],
   ['jsonl', OBJECTS, '{"name":"café","n":1}\n{"n":2.5,"name":"東京"}\n'],
+  ['jsonl', OBJECTS, JSON.stringify(JSON.parse(OBJECTS), null, 2)],
   ['yaml', OBJECTS, '# cities\n---\n- name: café\n  n: 1\n- <<: { n: 2.5 }\n  name: "東京"\n'],
   ['yml', OBJECTS, '  -\n    name: café\n    n: 1\n  - { name: 東京, n: 2.5 }\n'],
   ['txt', WORDS, 'café\n  東京 \n'],
@@ -74,7 +75,7 @@ test.each<[string, string, string | Buffer, string?]>([
   ['line 2: the payload is 17,011 bytes', 'a.txt', `a\n${'x'.repeat(17_000)}`],
   ['line 2: this entry is too large', 'a.jsonl', `{}\n${'['.repeat(200_000)}`],
   ['line 2: this entry is too large', 'a.yml', `- a\n- ${'['.repeat(200_000)}`],
-  ['line 50001: one submission takes at most 50,000', 'a.jsonl', '{\n'.repeat(MAX_ITEMS + 1)],
+  ['line 50001: one submission takes at most 50,000', 'a.jsonl', '{x\n'.repeat(MAX_ITEMS + 1)],
   ['line 50001: one submission takes at most 50,000', 'a.yml', '- [\n'.repeat(MAX_ITEMS + 1)],
   ['one submission takes at most 50,000', 'a.json', `[${'1,'.repeat(MAX_ITEMS + 1)}`],
   ['line 2 is not UTF-8', 'a.txt', Buffer.from('a\ncafé', 'latin1')],

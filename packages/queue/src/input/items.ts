@@ -33,9 +33,11 @@ export interface Item {
 function formatOf(text: string, source: string): ItemFormat {
   const extension = /\.(jsonl?|ndjson|ya?ml|txt)$/i.exec(source)?.[1]?.toLowerCase() ?? '';
   const start = /^[ \t]*([^\s#].*)/m.exec(text)?.[1]?.trimEnd() ?? '';
-  // A .json file is often JSON Lines under the wrong name, and an object is never a list.
-  if (start.startsWith('{') && (extension === '' || extension === 'json'))
-    return start === '{' ? 'json' : 'jsonl';
+  // JSON and JSON Lines are often saved under each other's name. A lone bracket is never a whole line of JSON.
+  if (['', 'json', 'jsonl'].includes(extension)) {
+    if (start === '[' || start === '{') return 'json';
+    if (start.startsWith('{')) return 'jsonl';
+  }
   return (
     FORMAT_OF_EXTENSION[extension] ??
     (start.startsWith('[') ? 'json' : /^(---|-(\s|$))/.test(start) ? 'yaml' : 'lines')
