@@ -1,0 +1,141 @@
+import { describe, expect, test } from '@jest/globals';
+import { LISTING_LAG_MS } from '../limits.ts';
+import { refusalOf, ScriptedQueue, START } from '../testing/scripted-queue.ts';
+import { assignmentOf } from '../views/assignment.ts';
+import { type DeliveryVerdict, settleDelivery } from './delivery.ts';
+import { recordLaunch } from './launch-outcomes.ts';
+import { noRunEvidence, reconcileRuns, type RunFact, type RunListing } from './runs.ts';
+import { checkWorkerRun } from './worker-run.ts';
+
+function launched() {
+  const queue = new ScriptedQueue();
+  queue.submit([{ node_key: 'a' }]);
+  queue.grant();
+  const slot = queue.state.reservations.get(queue.claim('a').dispatch)!;
+  const run: RunFact = {
+    id: 7,
+    attempt: 1,
+    path: slot.path,
+    headSha: slot.revision,
+    event: 'workflow_dispatch',
+    actor: 'Launcher',
+    title: `Work ${slot.id}`,
+    ended: false,
+    conclusion: null,
+  };
+  const reconcile = (runs: RunFact[], listings: RunListing[] = []) =>
+    queue.transact((draft) =>
+      reconcileRuns(draft, [slot], {
+        ...noRunEvidence(),
+        runs: new Map(runs.map((one) => [one.id, one])),
+        listings,
+      }),
+    );
+  return { queue, slot, run, reconcile };
+}
+
+describe('binding', () => {
+  test('takes the first run that fits', () => {
+    const { slot, run, reconcile } = launched();
+    reconcile([{ ...run, id: 9 }, run]);
+    expect(slot).toMatchObject({ state: 'bound', run_id: 7 });
+  });
+
+  test.each([
+    { path: 'other.yml' },
+    { headSha: 'f'.repeat(40) },
+    { event: 'push' },
+    { actor: 'stranger' },
+    { title: 'Work' },
+  ])('ignores a run with %j', (difference) => {
+    const { slot, run, reconcile } = launched();
+    reconcile([{ ...run, ...difference, ended: true }]);
+    expect(slot.state).toBe('launching');
+  });
+
+  test('refuses a worker whose assignment was changed', () => {
+    const { queue, slot, run } = launched();
+    const assignment = assignmentOf(queue.state, slot);
+    checkWorkerRun(queue.state, slot, assignment, run);
+    const changed = { ...assignment, claims: [{ ...assignment.claims[0]!, work: { other: 1 } }] };
+    expect(refusalOf(() => checkWorkerRun(queue.state, slot, changed, run))).toContain(
+      'differs from the one in the ledger',
+    );
+  });
+
+  test('only the writer of a launch can hand it back', () => {
+    const { queue, slot } = launched();
+    const states = ['0'.repeat(16), slot.nonce!].map((nonce) => {
+      queue.transact((draft) =>
+        recordLaunch(draft, slot.id, nonce, { outcome: 'deferred', code: 'throttled', cause: '' }),
+      );
+      return slot.state;
+    });
+    expect(states).toEqual(['launching', 'reserved']);
+  });
+});
+
+test('a run that ended without a finish costs an attempt and frees its slot', () => {
+  const { queue, slot, run, reconcile } = launched();
+  reconcile([{ ...run, ended: true, conclusion: 'success' }]);
+  expect([slot.state, queue.status('a'), queue.work('a').failures]).toEqual([
+    'released',
+    'waiting backoff',
+    1,
+  ]);
+});
+
+test.each([
+  ['released', { observedAtMs: START + LISTING_LAG_MS, reachesMs: 0 }],
+  ['launching', { observedAtMs: START + LISTING_LAG_MS - 1, reachesMs: 0 }],
+  ['launching', { observedAtMs: START + LISTING_LAG_MS, reachesMs: START - 1 }],
+  ['launching', { observedAtMs: START + LISTING_LAG_MS, reachesMs: 0, path: 'other.yml' }],
+])('a launch with no run is %s after the listing %j', (state, listing) => {
+  const { slot, reconcile } = launched();
+  reconcile([], [listing]);
+  expect(slot.state).toBe(state);
+});
+
+describe('a pending delivery', () => {
+  function completedInRerun() {
+    const made = launched();
+    made.reconcile([made.run]);
+    const effects = [{ type: 'create_issue', repository: 'o/r', check: {} }];
+    made.queue.emit({
+      op: 'Completion',
+      claim: made.queue.claim('a').id,
+      outcome: { run_attempt: 2, effects },
+    });
+    return made;
+  }
+
+  test('keeps its slot until the attempt that completed it has ended', () => {
+    const { queue, slot, run, reconcile } = completedInRerun();
+    reconcile([{ ...run, ended: true }]);
+    expect(slot.state).toBe('bound');
+    reconcile([{ ...run, attempt: 2, ended: true }]);
+    expect([slot.state, queue.status('a')]).toEqual(['released', 'verifying']);
+  });
+
+  test.each<[DeliveryVerdict['status'], number, string]>([
+    ['verified', 0, 'done'],
+    ['failed', 0, 'failed delivery_failed'],
+    ['unconfirmed', LISTING_LAG_MS - 1, 'verifying'],
+    ['unconfirmed', LISTING_LAG_MS, 'failed delivery_unconfirmed'],
+    ['unavailable', 10 * LISTING_LAG_MS, 'verifying'],
+  ])('that is %s after %i ms leaves its Work %s, in one write', (status, wait, expected) => {
+    const { queue } = completedInRerun();
+    const { seq } = queue.state;
+    queue.now += wait;
+    for (const request of [1, 2]) {
+      const verdict = {
+        status,
+        resources: [],
+        cause: `No answer (request_id=${request})`,
+        effects: ['unknown' as const],
+      };
+      queue.transact((draft) => settleDelivery(draft, queue.claim('a'), verdict, new Map()));
+    }
+    expect([queue.status('a'), queue.state.seq]).toEqual([expected, seq + 1]);
+  });
+});

@@ -1,0 +1,33 @@
+import { expect, test } from '@jest/globals';
+import { type IntakeRequest, submitFrom } from '../intake.ts';
+import type { Ports } from '../ports.ts';
+
+/** It has no store and no GitHub, so an intake that reached for either would fail in another way. */
+const offline = { clock: { now: () => 0 } } as Ports;
+const given = (kind: 'payload' | 'graph' | 'items', text: string) => ({
+  kind,
+  input: { text, name: 'The input' },
+});
+
+test.each<[string, Partial<IntakeRequest>]>([
+  ['larger than 1,048,576 bytes', { source: { kind: 'payload', input: { path: '/dev/zero' } } }],
+  ['larger than 1,048,576 bytes', { contract: '/dev/zero' }],
+  ['The input: the payload is 20,008 bytes', { source: given('payload', `{"a":"${'x'.repeat(20_000)}"}`) }],
+  ['payload is []; it must be an object', { source: given('payload', '[]') }],
+  ['at most 4,096 entries', { source: given('graph', `[${'{},'.repeat(100_000)}`) }],
+  ['node-key names one Work', { fields: { nodeKey: 'a' } }],
+  ['dedup-key is for one Work', { fields: { dedupKey: 'a' } }],
+  ['ambiguous without a time zone', { fields: { expiresAt: '2030-01-01' } }],
+  ['The format is "csv"', { source: { ...given('items', 'a'), kind: 'items', format: 'csv' } }],
+])('is refused before the queue is read: %s', async (message, request) => {
+  await expect(
+    submitFrom(offline, { source: given('items', 'a\nb'), fields: {}, ...request }),
+  ).rejects.toThrow(message);
+});
+
+test('an empty list succeeds, and creates no queue', async () => {
+  expect(await submitFrom(offline, { source: given('items', '\n'), fields: {} })).toMatchObject({
+    work: [],
+    complete: true,
+  });
+});
