@@ -59,6 +59,29 @@ test('the exit status decides, and one failure does not stop the other Claims', 
   ]);
 });
 
+test('result.json is the result of its own Claim, and a bad one cancels that Claim', async () => {
+  const job = startJob({ assigned: Array(6).fill(READ_ONLY) });
+  const file = '"$WORK_QUEUE_DIR/result.json"';
+  await job.each(
+    byHandle({
+      h1: `echo '{ "n": 1 }' > ${file}`,
+      h2: 'true',
+      h3: `echo 3 > ${file}; work-queue ${FINISH} '{"outcome":"completed","keep_open":true}'`,
+      h4: `echo '{n' > ${file}`,
+      h5: `printf '"%05000d"' 0 > ${file}`,
+      h6: `printf '"ghp_%s"' ${'a1B2'.repeat(9)} > ${file}`,
+    }),
+  );
+  expect(job.calls()).toEqual([
+    ['h1', FINISH, { ...COMPLETED, result: { n: 1 } }],
+    ['h2', FINISH, COMPLETED],
+    ['h3', FINISH, { ...COMPLETED, result: 3, keep_open: true }],
+    ['h4', FINISH, cancelled(expect.stringContaining('result.json'))],
+    ['h5', FINISH, cancelled(expect.stringMatching(/result.*4,?096/))],
+    ['h6', FINISH, { ...COMPLETED, result: '[REDACTED]' }],
+  ]);
+});
+
 test("a Claim whose contract's minimum isn't met is cancelled with that reason", async () => {
   const job = startJob({
     safeOutputs: { 'create-issue': null },

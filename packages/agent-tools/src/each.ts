@@ -4,11 +4,12 @@ import { join } from 'node:path';
 import { reviewClaim } from '@work-queue/effects/intents/claim-intents';
 import { SNAPSHOT_FILE } from '@work-queue/effects/intents/intent-file';
 import { detailOf, FINISH_TOOL, QueueError, quote } from '@work-queue/ledger';
-import type { ActiveClaim, Intent, JsonObject } from '@work-queue/schemas';
+import type { ActiveClaim, Intent, Json, JsonObject } from '@work-queue/schemas';
 import { workspaceKeeper } from './checkout.ts';
 import { CLAIM_FILE, type Job, turnFolderPrefix } from './job.ts';
 import { IntentFile, withJournal } from './journal.ts';
 import { printNotice } from './output.ts';
+import { readResultFile } from './result-file.ts';
 import { finishAmong } from './stage.ts';
 
 export interface EachRequest {
@@ -44,9 +45,10 @@ export async function each(job: Job, request: EachRequest): Promise<boolean> {
     hasRun = true;
     const finish = await withJournal(job, (file) => {
       const held = new IntentFile(folder).ofClaim(claim.handle);
+      const written = readResultFile(folder);
       // Under the lock, so that a late call is either among these or refused.
       rmSync(folder, { recursive: true, force: true });
-      return settle(job, claim, file, held, failure);
+      return settle(job, claim, file, held, failure ?? written.problem, written.result);
     });
     const { reason } = finish.args;
     report(`${outcomeOf(finish)}${typeof reason === 'string' ? `: ${reason}` : '.'}`);
@@ -118,6 +120,7 @@ function settle(
   file: IntentFile,
   held: Intent[],
   failure: string | undefined,
+  result: Json | undefined,
 ): Intent {
   const earlier = file.ofClaim(claim.handle);
   const finishWith = (args: JsonObject): Intent => ({
@@ -140,8 +143,10 @@ function settle(
   if (own?.args.outcome === 'cancelled') return commit(own);
   if (failure !== undefined) return commit(cancelFor(failure));
   try {
-    const finish = own ?? finishWith({ outcome: 'completed' });
-    reviewClaim(job.contextOf(claim), [...earlier, ...held, finish]);
+    const { id, args } = own ?? finishWith({ outcome: 'completed' });
+    const written = result === undefined ? {} : job.surroundings.redactor.json({ result });
+    const finish = { ...finishWith({ ...written, ...args }), id };
+    reviewClaim(job.contextOf(claim), [...earlier, ...held.filter((intent) => intent !== own), finish]);
     return commit(finish);
   } catch (error) {
     if (!(error instanceof QueueError)) throw error;
