@@ -44,6 +44,7 @@ export function createRepository(repository, example, subject) {
   run(process.execPath, [CLI, 'init', '--update-actions'], { cwd: repository });
   git('add', '.github');
   const { tree, files } = storeFolder(realpathSync(subject), join(repository, '.git'));
+  if (files === 0) throw new Error(`${subject} has no files, or only ignored ones. Name another folder.`);
   git('read-tree', `--prefix=${SUBJECT_FOLDER}/`, tree);
   git('commit', '--quiet', '--message=Set up the example');
   return files;

@@ -3,7 +3,7 @@ import { markdownLibraries } from '../work-queue/dist/index.js';
 
 const { HtmlParser, MarkdownIt, Slugger } = await markdownLibraries();
 
-const FRONTMATTER = /^---[ \t]*\n(?=\S)[^]*?\n---[ \t]*(?=\n|$)/;
+const FRONTMATTER = /^---[ \t]*\n(?=[\w"'#])[^]*?\n---[ \t]*(?=\n|$)/;
 /** A footnote of one word would pass for the definition of a link. */
 const FOOTNOTE_LABEL = /^ {0,3}\[\^[^\]\s]+\]:[ \t]*/gm;
 /** GitHub shows these tags as text. An HTML parser would take all that follows them for their content. */
