@@ -11,7 +11,7 @@ test('dispatch starts the published dispatcher at its tag, and waits for it but 
   const revision = await github.commit({ 'README.md': 'More' });
   const ref = `refs/tags/gh-aw/work-queue/${revision}`;
   github.forgetRequests();
-  const route = { workflow: '.github/workflows/dispatcher.yml', revision, ref };
+  const route = { workflow: '.github/workflows/dispatcher.yml', revision, ref, workers: [] };
   expect(await queue.json('dispatch dispatcher.yml --dry-run')).toMatchObject({
     ...route,
     dry_run: true,

@@ -10,6 +10,9 @@ export async function run(invocation: Invocation): Promise<void> {
       compacted
         ? `Compacted the ledger. It had ${count(bytesBefore, 'byte')}, and has ${count(bytesAfter, 'byte')}.`
         : 'There is nothing to compact.',
+      ...(bytesAfter > bytesBefore
+        ? ['A checkpoint keeps recent requests and Work in view, so a short ledger grows.']
+        : []),
     ],
   });
 }

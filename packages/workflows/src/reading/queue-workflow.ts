@@ -30,7 +30,7 @@ export interface QueueJob {
 
 export interface QueueWorkflow {
   role: WorkflowRole;
-  /** The workers that it may submit to or launch. */
+  /** The workers that it may submit to or launch, apart from those that only an expression names. */
   workers: string[];
   /** Whether a `workflow_dispatch` with no inputs starts it. */
   dispatchable: boolean;
@@ -45,9 +45,10 @@ export function readQueueWorkflow(path: string, text: string): QueueWorkflow | u
   const roles = steps.map(roleOf);
   const role = takesAssignment ? 'worker' : ROLES.find((candidate) => roles.includes(candidate));
   if (steps.length === 0 || role === undefined) return undefined;
+  const lists = steps.map(({ inputs }) => textOf(inputs.workers));
   return {
     role,
-    workers: [...new Set(steps.flatMap(({ inputs }) => namesIn(inputs.workers)))],
+    workers: [...new Set(lists.filter((list) => !list.includes('${{')).flatMap(namesIn))],
     dispatchable:
       dispatchInputs !== undefined && role !== 'worker' && demandedInputs(dispatchInputs).length === 0,
     jobs: [...new Set(steps.map(({ job }) => job))].map((job) => ({

@@ -96,7 +96,7 @@ export function checkWorkflows(
   });
   const unknown = sound.flatMap(({ path, workers: allowed }) =>
     allowed
-      .filter((name) => /^[\w.-]+$/.test(name) && !workers.has(name) && !allowed.includes('${{'))
+      .filter((name) => !workers.has(name))
       .map((name) =>
         warning(
           `${path} names the worker ${quote(name)}, and there is none.`,
