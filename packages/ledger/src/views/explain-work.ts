@@ -71,7 +71,10 @@ function ownVerdict(state: QueueState, work: Work, now: number): Verdict {
   const detail = claim?.detail === undefined ? '' : ` ${claim.detail}`;
   if (shown === 'failed' || !claim) {
     const when = claim?.delivery === 'failed' ? 'in delivery' : `after ${count(work.failures, 'attempt')}`;
-    return verdict(`It failed ${when} (${reason}).${detail}`, [remedies.retry(state, work)]);
+    const failed = `It failed ${when} (${reason}).${detail}`;
+    return (work.task.expires_at ?? Infinity) <= now
+      ? verdict(`${failed} It is past its expires_at. To run it, submit it under a new key.`, [])
+      : verdict(failed, [remedies.retry(state, work)]);
   }
   const reservation = reservationOf(state, claim.dispatch);
   if (shown === 'verifying') {

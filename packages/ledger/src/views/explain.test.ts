@@ -324,3 +324,14 @@ test('the first contender of every past grant is the one that got it', () => {
     { seed: 1, numRuns: 50 },
   );
 });
+
+test('failed Work past its deadline is offered no retry, which would be refused', () => {
+  const queue = new Scenario();
+  queue.submit({ a: { expires_at: START + HOUR_MS }, b: after('a') });
+  queue.grant();
+  queue.endAttempt('a', { reason: 'bad', permanent: true });
+  const verbs = (now: number) =>
+    explainWork(queue.state, queue.work('b'), now).remedies.map(({ command }) => command.split(' ')[1]);
+  expect(verbs(START)).toEqual(['retry', 'cancel-work']);
+  expect(verbs(START + HOUR_MS)).toEqual(['cancel-work']);
+});
