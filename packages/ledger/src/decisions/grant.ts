@@ -1,5 +1,5 @@
 import type { Launch, StopReason } from '@work-queue/schemas';
-import { type GrantRequest, type PlannedRun, planGrants } from '../scheduler/plan.ts';
+import { type GrantRequest, launchesAllowed, type PlannedRun, planGrants } from '../scheduler/plan.ts';
 import { pauseOf, type QueueState } from '../state/queue-state.ts';
 import type { Draft } from './draft.ts';
 
@@ -56,6 +56,7 @@ function takeReserved(draft: Draft, request: GrantRequest, principal: string): G
       continue;
     // Its Claims are granted already, so a small Claim budget must not strand it.
     if (maxDispatches <= 0 || maxClaims <= 0 || launchesLeft <= 0) break;
+    if (launchesAllowed(state, pool, draft.now) <= 0) break;
     draft.emit({ op: 'Launch', dispatch: id, launch: launchBy(state, principal, pinned ?? false) });
     maxDispatches--;
     launchesLeft--;

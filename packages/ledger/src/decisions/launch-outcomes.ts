@@ -4,6 +4,9 @@ import { deploymentOf } from '../state/queue-state.ts';
 import { openClaims, release } from './attempts.ts';
 import { detailOf, type Draft } from './draft.ts';
 
+/** A Deployment's tag was deleted, and a job's token may no longer make one at its revision. */
+export const LAUNCH_TAG_LOST = 'launch_tag_lost';
+
 /** What became of the one dispatch that a launcher was allowed to send. */
 export type LaunchOutcome =
   | { outcome: 'launched'; runId?: number }
@@ -21,25 +24,26 @@ export function recordLaunch(draft: Draft, dispatchId: string, nonce: string, re
   if (result.outcome === 'launched') {
     if (result.runId !== undefined) draft.emit({ op: 'Binding', dispatch: dispatchId, run_id: result.runId });
   } else if (result.outcome === 'refused') {
-    recordRefusal(draft, reservation, detailOf(result.cause));
+    recordRefusal(draft, reservation, result.code, detailOf(result.cause));
   } else if (result.outcome === 'deferred') {
     if (openClaims(draft.state, reservation).length === 0) release(draft, reservation, 'claims_cancelled');
     else draft.emit({ op: 'HandBack', dispatch: dispatchId, reason: result.code });
   }
 }
 
-function recordRefusal(draft: Draft, reservation: Reservation, detail: string): void {
+function recordRefusal(draft: Draft, reservation: Reservation, code: string, detail: string): void {
   const reason = 'launch_refused';
   const { worker, refusals, unavailable, route } = deploymentOf(draft.state, reservation.worker);
   const until = draft.now + Math.min(HOUR_MS, MINUTE_MS * 2 ** refusals);
   // A refusal at a pinned revision holds back only that Work, and one at a replaced revision holds back nothing.
   const retry_at = reservation.pinned ? draft.now + 15 * MINUTE_MS : undefined;
   for (const { id } of openClaims(draft.state, reservation)) {
-    draft.emit({ op: 'ClaimCancel', claim: id, next: 'requeue', reason, retry_at });
+    draft.emit({ op: 'ClaimCancel', claim: id, next: 'requeue', reason, detail, retry_at });
   }
   release(draft, reservation, reason, detail);
   const isBlocked = unavailable !== undefined && (unavailable.until ?? Infinity) > draft.now;
   if (!reservation.pinned && route.revision === reservation.revision && !isBlocked) {
-    draft.emit({ op: 'Availability', worker, unavailable: { reason, detail, until } });
+    const cause = code === 'github_workflows_permission' ? LAUNCH_TAG_LOST : reason;
+    draft.emit({ op: 'Availability', worker, unavailable: { reason: cause, detail, until } });
   }
 }

@@ -5,6 +5,7 @@ import { type Settings, SETTINGS_PATH } from '../input/settings.ts';
 import type { QueueState } from '../state/queue-state.ts';
 import { quote, suggestion } from '../text.ts';
 import { detailOf, type Draft } from './draft.ts';
+import { LAUNCH_TAG_LOST } from './launch-outcomes.ts';
 
 /** A worker's file on the default branch. A `problem` with a `route` is a worker that is sound but switched off. */
 export interface PublishedWorker {
@@ -66,7 +67,11 @@ export function syncRoutes(
 }
 
 function syncWorker(draft: Draft, worker: string, { route, source, problem }: PublishedWorker): void {
-  if (route && source && draft.state.deployments.get(worker)?.source !== source) {
+  const deployed = draft.state.deployments.get(worker);
+  // Only the tip can be tagged, so a worker that lost its tag moves there although its files are the same.
+  const needsTag =
+    deployed?.unavailable?.reason === LAUNCH_TAG_LOST && deployed.route.revision !== route?.revision;
+  if (route && source && (deployed?.source !== source || needsTag)) {
     draft.emit({ op: 'Deployment', worker, route, source });
   }
   const current = draft.state.deployments.get(worker)?.unavailable;

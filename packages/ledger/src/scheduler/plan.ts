@@ -120,6 +120,13 @@ interface Room {
   byKeyRate(fairnessKey: string): number;
 }
 
+/** How many more launches the pool's `launches_per_hour` allows at `now`. */
+export function launchesAllowed(state: QueueState, pool: string, now: number): number {
+  const { drain, launches_per_hour } = poolPolicyOf(state, pool);
+  const recent = poolOf(state, pool).launches.filter((at) => at > now - HOUR_MS);
+  return drain ? launches_per_hour - recent.length : Infinity;
+}
+
 /** How much more each of the pool's limits allows at `now`. */
 function roomIn(state: QueueState, name: string, now: number): Room {
   const policy = poolPolicyOf(state, name);
@@ -136,7 +143,7 @@ function roomIn(state: QueueState, name: string, now: number): Room {
 
   return {
     slots: policy.concurrency - pool.held,
-    launches: policy.drain ? policy.launches_per_hour - pool.launches.filter(isRecent).length : Infinity,
+    launches: launchesAllowed(state, name, now),
     claims: (policy.claims_per_hour ?? Infinity) - recentKeys.length,
     byAccount: (key) => (policy.per_account_limit ?? Infinity) - (open.get(key) ?? 0),
     byKeyRate: (key) => (ownValue(policy.claims_per_hour_by_key, key) ?? Infinity) - (recent.get(key) ?? 0),
