@@ -1,4 +1,12 @@
-import { explainWork, MINUTE_MS, type QueueState, rootBlocker, statusOf } from '@work-queue/ledger';
+import { GitHubError } from '@work-queue/github';
+import {
+  explainWork,
+  launchTag,
+  MINUTE_MS,
+  type QueueState,
+  rootBlocker,
+  statusOf,
+} from '@work-queue/ledger';
 import { dispatchNext, maintain } from '@work-queue/queue';
 import type { Work } from '@work-queue/schemas';
 import { workerPath } from '../scenario/workers.ts';
@@ -7,9 +15,7 @@ import type { World } from '../world/world.ts';
 import { administer, commands } from './operators.ts';
 import { publishSettings, repairWorker } from './repository.ts';
 
-const MAX_ROUNDS = 200;
-/** Work whose follow-ups don't fit waits for room, and only a higher limit may make some. */
-const ROUNDS_BEFORE_MORE_ROOM = 12;
+const MAX_ROUNDS = 150;
 
 type Intervention = () => unknown;
 
@@ -31,7 +37,7 @@ export async function recover(world: World): Promise<void> {
     if (requests.length > 0)
       await spawn(world, 'dispatcher', {}, (ports) => dispatchNext(ports, { requests, launch: true }));
     await world.idle();
-    if (round === ROUNDS_BEFORE_MORE_ROOM) await makeRoom(world);
+    await removeRepeatedObstacles(world);
     if (history.grants.length > grantsBefore) continue;
     // The quota may take an hour to come back.
     if (healed?.problems.length !== 0) {
@@ -63,8 +69,26 @@ export async function recover(world: World): Promise<void> {
   world.check(false, 'settles', why ?? `${history.held()[0].id} still holds a slot`);
 }
 
+/** Two kinds of Work come back again and again, with the cause in `explain`, until a person removes it. */
+async function removeRepeatedObstacles(world: World): Promise<void> {
+  const { history, github } = world;
+  const claims = [...history.claims.values()];
+  for (const work of history.unsettled()) {
+    const reason = claims.findLast((claim) => claim.work === work)?.reason;
+    const { pin, pool } = work.task;
+    if (reason === 'launch_refused' && pin) github.tags.set(launchTag(pin.revision), pin.revision);
+    if (reason !== 'queue_full') continue;
+    await makeRoom(world);
+    for (const scope of [undefined, pool]) {
+      if (history.isPaused('admission', pool))
+        await administer(world, commands.control('admission', false, scope));
+    }
+  }
+  await world.idle();
+}
+
 async function makeRoom(world: World): Promise<void> {
-  if (world.scenario.settings.pending_limit === undefined) return;
+  if (world.history.policy.pending_limit > 100) return;
   world.scenario.settings.pending_limit = undefined;
   publishSettings(world);
   await administer(world, commands.limits());
@@ -108,6 +132,7 @@ function interventionFor(world: World, state: QueueState, work: Work): Intervent
   return async () => {
     const { error } = await administer(world, command);
     if (error?.code === 'queue_full') await makeRoom(world);
+    else if (error instanceof GitHubError) await world.sleep(error.waitMs ?? MINUTE_MS);
     else world.check(!error, 'settles', `explain says "${words.join(' ')}", which fails: ${error?.message}`);
   };
 }

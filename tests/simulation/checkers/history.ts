@@ -27,6 +27,8 @@ export interface ClaimRecord {
   dispatch: string;
   licence: number;
   state: 'open' | 'cancelled' | 'completed' | 'verified' | 'failed';
+  /** Why it was cancelled. */
+  reason?: string;
   keepOpen?: boolean;
   completedBy?: Process;
 }
@@ -147,7 +149,7 @@ export class History {
   private applyToClaim(operation: Operation, claim: ClaimRecord, { writer }: Landing): void {
     const { work } = claim;
     if (operation.op === 'ClaimCancel') {
-      claim.state = 'cancelled';
+      Object.assign(claim, { state: 'cancelled', reason: operation.reason });
       if (operation.next === 'retry' || operation.next === 'fail') work.failures++;
       Object.assign(work, {
         phase: operation.next === 'fail' ? 'failed' : 'queued',

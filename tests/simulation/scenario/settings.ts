@@ -71,10 +71,10 @@ export function scenarioOf(dice: Dice): Scenario {
     failureRate: dice.pick([0, 0.1, 0.2, 0.2, 0.4, 0.95]),
     stormMs: dice.pick([3, 10, 25, 50]) * MINUTE_MS,
     pageSize: dice.pick([2, 5, 100]),
-    thresholds: dice.chance(0.1)
+    thresholds: dice.chance(0.05)
       ? {}
       : {
-          MAX_TAIL_TRANSACTIONS: dice.pick([3, 8, 16]),
+          MAX_TAIL_TRANSACTIONS: dice.pick([3, 6, 10]),
           RECENT_SETTLED_WORK: dice.pick([1, 1, 3]),
           RECENT_REQUEST_MS: dice.pick([0, 0, MINUTE_MS]),
           MAX_RECENT_PARTS: dice.pick([4, 32, 32]),
