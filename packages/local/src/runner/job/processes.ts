@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { existsSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { constants } from 'node:os';
 import { QueueError, quote } from '@work-queue/ledger';
@@ -66,6 +67,13 @@ export class Processes {
       return status ?? 128 + constants.signals[endedBy];
     } catch (error) {
       const { code, message } = error as NodeJS.ErrnoException;
+      // Node blames the program when it is the working directory that is missing.
+      if (!existsSync(cwd)) {
+        throw new QueueError(
+          'step_failed',
+          `Can't start ${quote(file)} in ${cwd}: that folder does not exist.`,
+        );
+      }
       const reason = code === 'E2BIG' ? 'Argument list too long: an input or variable is too large' : message;
       throw new QueueError('step_failed', `Can't start ${quote(file)} in ${cwd}: ${reason}`);
     } finally {

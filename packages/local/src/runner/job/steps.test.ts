@@ -75,7 +75,7 @@ test('shells, folders and continue-on-error', async () => {
     '##[error]Process completed with exit code 1.',
     'failure success',
     '42',
-    expect.stringMatching(/Can't start "bash" in .*absent/),
+    expect.stringMatching(/Can't start "bash" in .*absent: that folder does not exist/),
     expect.stringMatching(/Argument list too long/),
   ]);
 });
