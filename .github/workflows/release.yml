@@ -1,0 +1,29 @@
+# Tags the default branch with the version in package.json. `dist/` is committed, so the tag is all that
+# `uses: OWNER/REPO/actions/NAME@vX.Y.Z` and an install from Git need.
+name: Release
+on: workflow_dispatch
+permissions: {}
+jobs:
+  check:
+    if: github.ref_name == github.event.repository.default_branch
+    uses: ./.github/workflows/ci.yml
+    permissions:
+      contents: read
+  release:
+    needs: check
+    runs-on: ubuntu-latest
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          persist-credentials: false
+      - name: Tag the version, with its changelog and its package
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          version=$(jq -r .version package.json)
+          awk -v heading="## $version" '/^## / { inside = ($0 == heading); next } inside' CHANGELOG.md >"$RUNNER_TEMP/notes.md"
+          [ -s "$RUNNER_TEMP/notes.md" ] || { echo "CHANGELOG.md has no section for $version." >&2; exit 1; }
+          package=$(npm pack --silent --pack-destination "$RUNNER_TEMP")
+          gh release create "v$version" "$RUNNER_TEMP/$package" --target "$GITHUB_SHA" --notes-file "$RUNNER_TEMP/notes.md"
