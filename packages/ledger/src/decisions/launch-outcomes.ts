@@ -31,6 +31,24 @@ export function recordLaunch(draft: Draft, dispatchId: string, nonce: string, re
   }
 }
 
+export const CONTRACT_CHANGED = 'worker_incompatible';
+
+/**
+ * Ends a run that found another contract on the default branch than it was granted. That is no fault of the Work, so
+ * it costs no attempt. Every further launch would end alike, so the worker is held until its route has been synced.
+ */
+export function recordContractChange(draft: Draft, reservation: Reservation, cause: string): void {
+  const [reason, detail] = [CONTRACT_CHANGED, detailOf(cause)];
+  const { worker, route } = deploymentOf(draft.state, reservation.worker);
+  for (const { id } of openClaims(draft.state, reservation)) {
+    draft.emit({ op: 'ClaimCancel', claim: id, next: 'requeue', reason, detail });
+  }
+  release(draft, reservation, reason, detail);
+  if (route.revision === reservation.revision) {
+    draft.emit({ op: 'Availability', worker, unavailable: { reason, detail } });
+  }
+}
+
 function recordRefusal(draft: Draft, reservation: Reservation, code: string, detail: string): void {
   const reason = 'launch_refused';
   const { worker, refusals, unavailable, route } = deploymentOf(draft.state, reservation.worker);

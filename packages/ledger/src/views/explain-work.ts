@@ -124,14 +124,14 @@ function holdVerdict(state: QueueState, work: Work, hold: Hold): Verdict {
     const message = `It waits for the ${subject} to be ${condition}. Each launcher checks that again. ${detail}`;
     return verdict(message.trim(), [remedies.launch(state, pool, `once that is ${condition}`), cancel]);
   }
-  if (hold.reason === 'worker_incompatible') {
+  const { reason, detail, until } = deploymentOf(state, work.worker).unavailable ?? {};
+  if (hold.reason === 'worker_incompatible' || reason === 'worker_incompatible') {
     return verdict(`${worker} has changed its inputs, permissions, tools or outputs since it was admitted.`, [
       remedies.adoptContract(work),
       cancel,
     ]);
   }
 
-  const { reason, detail, until } = deploymentOf(state, work.worker).unavailable ?? {};
   const message = `${worker} is unavailable (${reason}). ${detail}`;
   const repair = remedies.redeploy(
     reason === 'worker_disabled' ? 'enable the workflow' : 'publish a working worker',

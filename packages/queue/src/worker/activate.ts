@@ -25,7 +25,7 @@ import type { LedgerView } from '@work-queue/store';
 import { findRuns } from '../evidence/runs.ts';
 import { log } from '../log.ts';
 import type { Ports } from '../ports.ts';
-import { checkContractAtRun } from './run-contract.ts';
+import { contractChangeAt } from './run-contract.ts';
 
 export type ActivateRequest = { run: RunIdentity; bounds: Bounds } & (
   { role: 'worker'; assignment: Assignment } | { role: Exclude<Role, 'worker'>; safeOutputs: JsonObject }
@@ -76,7 +76,8 @@ async function workerPart(
   if (reservation.state === 'launching' && isPastListingLag(reservation, ports.clock.now())) {
     await checkListed(ports, state, reservation, run);
   }
-  await checkContractAtRun(ports, reservation, run);
+  const contractChange = await contractChangeAt(ports, reservation, run);
+  if (contractChange) throw contractChange;
 
   const open = reservation.claims.flatMap((id, index) =>
     claimOf(state, id).state === 'open' ? activeClaim(state, claimOf(state, id), index) : [],

@@ -7,7 +7,8 @@ import {
   FINISHED,
   openClaims,
   pendingDeliveries,
-  QueueError,
+  type QueueError,
+  recordContractChange,
   release,
   type RunIdentity,
   settleDelivery,
@@ -23,7 +24,7 @@ import { type Delivery, deliverAndVerify } from './deliver.ts';
 import { type FinishResult, finishResult } from './finish-report.ts';
 import { HandOver } from './hand-over.ts';
 import { reviewAssignment, type Staged, type Verdict } from './review.ts';
-import { checkContractAtRun, CONTRACT_CHANGED } from './run-contract.ts';
+import { contractChangeAt } from './run-contract.ts';
 
 export interface FinishRequest {
   run: RunIdentity;
@@ -89,13 +90,15 @@ async function complete(
   // A Claim's verdict is kept from the first look, so that what is delivered is what any landed line describes.
   const verdicts = new Map<string, Verdict>();
   let isPreview = request.staged;
+  let contractChange: QueueError | undefined;
 
   async function review(view: LedgerView, reservation: Reservation): Promise<Map<string, Verdict>> {
     const { contract } = reservation;
     const open = openClaims(view.state, reservation);
     if (contract && open.some(({ id }) => !verdicts.has(id))) {
       isPreview ||= parseDeclaration(contract.safe_outputs, contract.path).staged;
-      const input = (await contractChange(ports, reservation, run)) ?? (await staged);
+      contractChange = await contractChangeAt(ports, reservation, run);
+      const input = contractChange ?? (await staged);
       const reviewed = reviewAssignment(ports, view.state, { ...reservation, contract }, input, request);
       for (const [id, verdict] of reviewed) verdicts.set(id, verdict);
       log.claims('finish: %d open Claims reviewed', reviewed.size);
@@ -128,25 +131,12 @@ async function complete(
       const { reservation, open, facts } = evidence;
       if (reservation.state === 'launching')
         draft.emit({ op: 'Binding', dispatch: reservation.id, run_id: run.id });
-      closeClaims(draft, open, facts);
+      if (contractChange) recordContractChange(draft, reservation, contractChange.message);
+      else closeClaims(draft, open, facts);
       if (pendingDeliveries(draft.state, reservation).length === 0) passSlotOn(draft, reservation, handOver);
     },
   });
   return { completion, verdicts, isPreview };
-}
-
-async function contractChange(
-  ports: Ports,
-  reservation: Reservation,
-  run: RunIdentity,
-): Promise<QueueError | undefined> {
-  try {
-    await checkContractAtRun(ports, reservation, run);
-    return undefined;
-  } catch (error) {
-    if (error instanceof QueueError && error.code === CONTRACT_CHANGED) return error;
-    throw error;
-  }
 }
 
 function settle(
