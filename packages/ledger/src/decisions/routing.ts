@@ -12,6 +12,8 @@ export interface PublishedWorker {
   route?: Route;
   /** A digest of the worker's own files. */
   source?: string;
+  /** The other workers that its follow-up Work may name. */
+  followUpWorkers?: readonly string[];
   problem?: { reason: 'worker_missing' | 'worker_invalid' | 'worker_disabled'; detail: string };
 }
 
@@ -54,7 +56,12 @@ export function syncRoutes(
   const { state } = draft;
   const { revision, settings } = published;
   const pools = Object.entries(settings.scheduling.pools).filter(([name]) => !state.pools.has(name));
-  const workers = [...new Set(wanted)].filter(
+  const reachable = new Set([...wanted, ...(only === undefined ? state.deployments.keys() : [])]);
+  // A worker's run installs nothing, so those that it hands Work to are installed with it.
+  for (const name of reachable) {
+    for (const next of publishedWorker(published, name).followUpWorkers ?? []) reachable.add(next);
+  }
+  const workers = [...reachable].filter(
     (name) => !state.deployments.has(name) && !publishedWorker(published, name).problem,
   );
   if (state.seq > 0 && pools.length + workers.length > 0) {
@@ -107,7 +114,8 @@ export function workerNotAllowed(worker: string, allowed: readonly string[]): Qu
   return new QueueError(
     'work_queue_worker_not_compiler_approved',
     `The worker ${quote(worker)} is not among those that this workflow may use (${allowed.join(', ') || 'none'}). ` +
-      "Add it to the action's workers input, or to safe-outputs.dispatch-workflow.workflows and compile again.",
+      "Add it to the action's workers input, or to safe-outputs.dispatch-workflow.workflows " +
+      '(in a worker, safe-outputs.submit-work.workers) and compile again.',
   );
 }
 

@@ -11,7 +11,12 @@ import {
 } from '@work-queue/ledger';
 import type { Route } from '@work-queue/schemas';
 import type { SourceHead, SourceSnapshot } from '@work-queue/store';
-import { lockIsCurrent, readWorkerContract, workerNameOf } from '@work-queue/workflows/contract';
+import {
+  lockIsCurrent,
+  readQueueWorkflow,
+  readWorkerContract,
+  workerNameOf,
+} from '@work-queue/workflows/contract';
 import type { Ports } from '../ports.ts';
 
 function invalid(detail: string): PublishedWorker {
@@ -42,7 +47,10 @@ function workersIn({ files }: SourceSnapshot, revision: string): Map<string, Pub
       } else if (workers.has(name)) {
         workers.set(name, invalid(`Two files are workers named ${quote(name)}. Rename or delete ${path}.`));
       } else {
-        workers.set(name, { route: { revision, contract }, source: id });
+        // Reading the file a second time is worth it only for a worker that can stage Work.
+        const followUpWorkers =
+          'submit-work' in contract.safe_outputs ? readQueueWorkflow(path, text)?.workers : [];
+        workers.set(name, { route: { revision, contract }, source: id, followUpWorkers });
       }
     } catch (error) {
       if (!(error instanceof QueueError)) throw error;
@@ -75,13 +83,14 @@ export async function readPublished(
   const settings = settingsIn(snapshot);
   const stateOf = new Map(registered.map(({ path, state }) => [path, state]));
   const workers = workersIn(snapshot, revision);
-  for (const [name, { route, source }] of workers) {
+  for (const [name, { route, source, followUpWorkers }] of workers) {
     if (!route) continue;
     const { path } = route.contract;
     const state = stateOf.get(path) ?? 'not registered yet';
     const detail = `On GitHub the workflow ${path} is ${state}. Enable it in the repository's Actions tab.`;
     const sound: PublishedWorker = {
       route,
+      followUpWorkers,
       // A change of `launch_ref` needs a Deployment too, because that is when its tag is made.
       source: digestOf([source, snapshot.vendoredActionsId, settings.launch_ref], 16),
       problem: state === 'active' ? undefined : { reason: 'worker_disabled', detail },
