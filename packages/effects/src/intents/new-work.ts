@@ -71,7 +71,8 @@ export function checkRepositoryBounds(bounds: Bounds, terms: ClaimTerms): void {
   if (outside === undefined) return;
   throw outOfBounds(
     `its resource_scope reaches ${outside}, and Work from this workflow may write only to ${allowed.join(', ')}. ` +
-      "Narrow the scope, or add the repository to the workflow's repositories.",
+      "Narrow the scope, or add the repository to the action's repositories input, " +
+      'or to safe-outputs.submit-work.repositories and compile again.',
   );
 }
 

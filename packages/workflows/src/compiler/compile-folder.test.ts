@@ -99,6 +99,27 @@ describe('a lock', () => {
     expect(readQueueWorkflow('p', named)).toMatchObject({ role: 'producer', workers: ['copilot-worker'] });
   });
 
+  test("gives both actions the repositories of a producer's Work, and the workers of follow-up Work", () => {
+    const inputsOf = (name: string, from: string, to: string) => {
+      const { agent, safe_outputs } = jobsOf(name, edited(name, from, to));
+      return [agent.steps[1].with, safe_outputs.steps.at(-1).with];
+    };
+    const repositories = 'submit-work: { repositories: [octo/docs, octo/site] }\n  dispatch-workflow:';
+    for (const inputs of inputsOf('copilot-dispatcher', 'dispatch-workflow:', repositories)) {
+      expect(inputs.repositories).toBe('octo/docs, octo/site');
+      expect(inputs).not.toHaveProperty('safe-outputs');
+    }
+    expect(
+      inputsOf('copilot-worker', 'noop:', 'submit-work: { max: 3, workers: [claude-worker] }'),
+    ).toMatchObject([
+      { workers: 'claude-worker' },
+      { workers: 'claude-worker', 'safe-outputs': 'submit-work:\n  max: 3\n' },
+    ]);
+    expect(() =>
+      inputsOf('copilot-dispatcher', 'dispatch-workflow:', repositories.replace(/repo.*\]/, 'workers: [a]')),
+    ).toThrow('Move them there');
+  });
+
   const launch = { actions: 'write', issues: 'read', 'pull-requests': 'read' };
   test.each([
     ['copilot-worker', {}, {}],
@@ -246,6 +267,8 @@ test.each([
   ['worker: true', 'observer: true', /:10:3: choose one role/],
   ['require-assignment: true', 'require-assignment: false', /:11:5: .*always needs an assignment/],
   ['noop:', 'dispatch-workflow: { workflows: [a] }', /:14:3: .*submit-work/],
+  ['noop:', 'submit-work: { workers: [claude-wroker] }', /:14:28: .*Did you mean "claude-worker"/],
+  ['noop:', 'submit-work: { repositories: [a/b] }', /:14:18: .*Move it to the producer/],
   ['noop:', 'create-issue: { title-prefix: "${{ vars.P }}" }', /:14:19: .*Replace the expression/],
   [
     'noop:',

@@ -5,9 +5,10 @@ import type {
   GitHubAppOptions,
   QueueToolOptions,
   SafeOutputs,
+  SubmitWorkBounds,
 } from '@work-queue/schemas';
 import type { WorkflowRole } from '../reading/queue-workflow.ts';
-import type { YamlSource } from '../reading/yaml-source.ts';
+import type { KeyPath, YamlSource } from '../reading/yaml-source.ts';
 import { checkedFrontmatter, checkLiteral, checkScript, checkWorkerLaunch } from './frontmatter-rules.ts';
 import { lineProblem, type MarkdownParts } from './markdown.ts';
 
@@ -15,6 +16,7 @@ import { lineProblem, type MarkdownParts } from './markdown.ts';
 const MAX_PROMPT_BYTES = 100_000;
 const DEFAULT_TOOLSETS = ['context', 'issues', 'pull_requests', 'repos'];
 const QUEUE_TOOL = ['tools', 'work-queue'];
+const SUBMIT_WORK = ['safe-outputs', 'submit-work'];
 
 /** A Markdown workflow, checked, with its shorthands spelt out. */
 export interface Definition {
@@ -27,8 +29,10 @@ export interface Definition {
   /** Of GitHub's MCP server; empty without it. */
   toolsets: string[];
   maxClaims: number | undefined;
-  /** Undefined when it names none. */
-  workers: string[] | undefined;
+  /** Those that its Work may name, and where the frontmatter says so. Undefined when it names none. */
+  workers: { names: string[]; path: KeyPath } | undefined;
+  /** Where a producer's Work may write, besides this repository. */
+  repositories: string[] | undefined;
   maxDispatches: number | undefined;
   /** The `safe-outputs` input of the actions. */
   outputs: SafeOutputs;
@@ -39,7 +43,12 @@ export function readDefinition(path: string, parts: MarkdownParts): Definition {
   const source = parts.frontmatter;
   const frontmatter = checkedFrontmatter(source);
   const { 'work-queue': tool, github = false } = frontmatter.tools;
-  const { 'dispatch-workflow': dispatch, 'github-app': app, ...declared } = frontmatter['safe-outputs'] ?? {};
+  const {
+    'dispatch-workflow': dispatch,
+    'github-app': app,
+    'submit-work': submitWork,
+    ...declared
+  } = frontmatter['safe-outputs'] ?? {};
   const { memory, 'max-claims': maxClaims } = tool === true ? ({} as QueueToolOptions) : tool;
   const maxDispatches = dispatch ? (dispatch.max ?? 1) : 0;
   const role = tool === true ? (maxDispatches > 0 ? 'dispatcher' : 'producer') : declaredRole(source, tool);
@@ -52,17 +61,14 @@ export function readDefinition(path: string, parts: MarkdownParts): Definition {
         `${role === 'worker' ? '; a worker stages follow-up Work with `submit-work`' : ''}.`,
     );
   }
-  if (declared['submit-work'] !== undefined && role !== 'worker') {
-    throw source.problem(
-      ['safe-outputs', 'submit-work'],
-      `submit-work is for a worker's follow-up Work. Remove it; \`work-queue: true\` gives work_queue_submit.`,
-    );
-  }
+  if (submitWork !== undefined) checkSubmitWork(source, role, submitWork);
   checkLiteral(source, frontmatter.name, ['name']);
   checkLiteral(source, declared, ['safe-outputs']);
   checkLiteral(source, memory, [...QUEUE_TOOL, 'memory']);
 
   const engine = readEngine(source, frontmatter);
+  const { workers: followUpWorkers, repositories, ...limits } = submitWork ?? {};
+  const stagesFollowUps = role === 'worker' && submitWork !== undefined;
   const toolsets =
     (typeof github === 'object' && github?.toolsets) || (github === false ? [] : DEFAULT_TOOLSETS);
   return {
@@ -73,11 +79,30 @@ export function readDefinition(path: string, parts: MarkdownParts): Definition {
     escapedPrompt: engine.id === 'command' ? '' : readPrompt(path, parts),
     toolsets: [...new Set(toolsets)].sort(),
     maxClaims,
-    workers: dispatch?.workflows,
+    workers: dispatch
+      ? { names: dispatch.workflows, path: ['safe-outputs', 'dispatch-workflow', 'workflows'] }
+      : followUpWorkers && { names: followUpWorkers, path: [...SUBMIT_WORK, 'workers'] },
+    repositories,
     maxDispatches: maxDispatches || undefined,
-    outputs: { ...declared, ...(memory && { memory }) },
+    outputs: { ...declared, ...(stagesFollowUps && { 'submit-work': limits }), ...(memory && { memory }) },
     app,
   };
+}
+
+function checkSubmitWork(source: YamlSource, role: Definition['role'], bounds: SubmitWorkBounds): void {
+  if (role === 'observer') {
+    throw source.problem(SUBMIT_WORK, "an observer can't submit Work. Remove submit-work.");
+  }
+  const advice: Record<string, string> =
+    role === 'worker'
+      ? { repositories: 'follow-up Work may write only where its parent may. Move it to the producer.' }
+      : {
+          workers:
+            'a producer or a dispatcher lists its workers in dispatch-workflow.workflows. Move them there.',
+          max: "max limits a worker's follow-up Work. Remove it; `work_queue.pending_limit` in aw.json bounds a producer.",
+        };
+  const misplaced = Object.entries(advice).find(([key]) => key in (bounds ?? {}));
+  if (misplaced) throw source.problem([...SUBMIT_WORK, misplaced[0]], misplaced[1]);
 }
 
 function declaredRole(source: YamlSource, tool: QueueToolOptions): 'worker' | 'observer' {

@@ -9,7 +9,14 @@ import {
   READ_QUEUE,
 } from '../emit/permissions.ts';
 import { generatedHeader, renderWorkflow, toYaml, type Mapping } from '../emit/render.ts';
-import { checkout, DEFAULT_RUNNER, subjectCheckout, trustedJob, workerTrigger } from '../emit/steps.ts';
+import {
+  checkout,
+  DEFAULT_RUNNER,
+  subjectCheckout,
+  trustedJob,
+  workerFinishJob,
+  workerTrigger,
+} from '../emit/steps.ts';
 import { sourceHashComment } from '../reading/source-hash.ts';
 import { TOOLSETS_VARIABLE } from '../reading/worker-contract.ts';
 import type { TokenPermissions } from '../reading/workflow-file.ts';
@@ -65,16 +72,19 @@ export function renderLock(
   });
 }
 
-function routes({ role, source, workers, maxDispatches }: Definition, context: LockContext): Mapping {
-  if (role === 'worker' || role === 'observer') return {};
-  workers?.forEach((worker, index) => {
+function routes(
+  { role, source, workers, repositories, maxDispatches }: Definition,
+  context: LockContext,
+): Mapping {
+  workers?.names.forEach((worker, index) => {
     if (context.workers.includes(worker)) return;
     throw source.problem(
-      ['safe-outputs', 'dispatch-workflow', 'workflows', index],
+      [...workers.path, index],
       `there is no worker ${quote(worker)} in .github/workflows.${suggestion(worker, context.workers)} ` +
         `Use a worker's file name without its extension.`,
     );
   });
+  if (role === 'worker' || role === 'observer') return { workers: listed(workers?.names) };
   if (context.workers.length === 0) {
     throw source.problem(
       ['tools', 'work-queue'],
@@ -82,10 +92,15 @@ function routes({ role, source, workers, maxDispatches }: Definition, context: L
     );
   }
   return {
-    workers: [...new Set(workers ?? context.workers)].join(', '),
-    pools: Object.keys(context.settings.scheduling.pools).sort().join(', '),
+    workers: listed(workers?.names ?? context.workers),
+    pools: listed(Object.keys(context.settings.scheduling.pools).sort()),
+    repositories: listed(repositories),
     'max-dispatches': maxDispatches,
   };
+}
+
+function listed(names: readonly string[] | undefined): string | undefined {
+  return names && [...new Set(names)].join(', ');
 }
 
 function authorSteps({ frontmatter }: Definition): Mapping[] {
@@ -143,5 +158,5 @@ function finishJob(definition: Definition, { settings, actions }: LockContext, i
     uses: actionReference(actions, 'finish'),
     with: { ...inputs, 'effects-token': mint && APP_TOKEN },
   };
-  return trustedJob(actions, job, mint ? [mint, finish] : [finish]);
+  return (role === 'worker' ? workerFinishJob : trustedJob)(actions, job, mint ? [mint, finish] : [finish]);
 }

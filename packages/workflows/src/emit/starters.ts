@@ -2,7 +2,7 @@ import type { Settings } from '@work-queue/ledger';
 import { actionReference, type ActionSource } from './action-source.ts';
 import { READ_QUEUE, writerPermissions } from './permissions.ts';
 import { renderWorkflow } from './render.ts';
-import { DEFAULT_RUNNER, subjectCheckout, trustedJob, workerTrigger } from './steps.ts';
+import { DEFAULT_RUNNER, subjectCheckout, trustedJob, workerFinishJob, workerTrigger } from './steps.ts';
 
 export const STARTER_PRODUCER = 'work-queue-producer';
 export const STARTER_WORKER = 'work-queue-worker';
@@ -45,7 +45,7 @@ export function starterWorker(settings: Settings, actions: ActionSource): string
           { run: 'work-queue each -- cat' },
         ],
       },
-      safe_outputs: trustedJob(actions, finishJob, [{ uses: actionReference(actions, 'finish') }]),
+      safe_outputs: workerFinishJob(actions, finishJob, [{ uses: actionReference(actions, 'finish') }]),
     },
   });
 }

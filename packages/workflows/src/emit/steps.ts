@@ -5,6 +5,8 @@ import { commented, type Mapping } from './render.ts';
 
 export const DEFAULT_RUNNER = 'ubuntu-latest';
 
+const DEFAULT_BRANCH = 'github.event.repository.default_branch';
+
 export const PINNED = {
   checkout: commented('actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd', 'v6.0.2'),
   appToken: commented('actions/create-github-app-token@1b10c78c7865c340bc4f6099eb2f838309f1e8c3', 'v3.1.1'),
@@ -17,13 +19,30 @@ export function checkout(inputs: Mapping = {}): Mapping {
 /** A worker runs at its launch tag, which may be old; what it works on is the branch's tip, or its Work's pin. */
 export function subjectCheckout(): Mapping {
   return checkout({
-    ref: `\${{ fromJSON(inputs.${ASSIGNMENT_INPUT}).execution_ref || github.event.repository.default_branch }}`,
+    ref: `\${{ fromJSON(inputs.${ASSIGNMENT_INPUT}).execution_ref || ${DEFAULT_BRANCH} }}`,
   });
 }
 
-/** A job with a write token. It fetches the queue's actions, and none of the repository's other code. */
+/**
+ * A job with a write token. It fetches the queue's actions, and none of the repository's other code. They come from
+ * the default branch, because the run's own commit may be that of a pull request or of any other branch.
+ */
 export function trustedJob(source: ActionSource, settings: Mapping, steps: readonly Mapping[]): Mapping {
-  const fetchActions = source === 'vendored' ? [checkout({ 'sparse-checkout': VENDOR_FOLDER })] : [];
+  return jobWithActionsAt(`\${{ ${DEFAULT_BRANCH} }}`, source, settings, steps);
+}
+
+/** The trusted job of a worker. The queue chose the run's commit, and an assignment keeps that revision's actions. */
+export function workerFinishJob(source: ActionSource, settings: Mapping, steps: readonly Mapping[]): Mapping {
+  return jobWithActionsAt(undefined, source, settings, steps);
+}
+
+function jobWithActionsAt(
+  ref: string | undefined,
+  source: ActionSource,
+  settings: Mapping,
+  steps: readonly Mapping[],
+): Mapping {
+  const fetchActions = source === 'vendored' ? [checkout({ ref, 'sparse-checkout': VENDOR_FOLDER })] : [];
   return { ...settings, 'runs-on': DEFAULT_RUNNER, steps: [...fetchActions, ...steps] };
 }
 
