@@ -2,6 +2,7 @@ export { apiFetch } from './api/fetch.ts';
 export { cancelRun, completeRun, rerun, setStatus } from './actions/lifecycle.ts';
 export type * from './actions/records.ts';
 export { advanceClock } from './actions/schedules.ts';
+export { contextOf } from './actions/create-run.ts';
 export { syncWorkflows } from './actions/workflows.ts';
 export * from './faults/replies.ts';
 export type { Ruleset } from './git/ref-rules.ts';
