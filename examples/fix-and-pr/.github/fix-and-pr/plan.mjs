@@ -1,4 +1,4 @@
-// Prints one Work for each file of the current folder that needs tidying.
+// Prints the payload of one Work for each file of the current folder that needs tidying.
 import { execFileSync } from 'node:child_process';
 import { statSync } from 'node:fs';
 import { tidied } from './tidy.mjs';
@@ -19,16 +19,14 @@ const untidy = git('ls-files', '-z', '--stage', '--', ':!.github')
   .filter(({ path }) => statSync(path).size <= MAX_FILE_BYTES && tidied(path));
 
 // A Work's ID comes from its content. With the blob in it, one version of a file gets one pull request, ever.
-const nodes = untidy.slice(0, MAX_PULL_REQUESTS).map(({ path, blob }) => ({
-  payload: {
-    path,
-    blob,
-    effect_contract: { version: 1, outputs: [{ type: 'create_pull_request', min: 0, max: 1 }] },
-    resource_scope: {
-      version: 1,
-      resources: [{ repository: process.env.GITHUB_REPOSITORY, kind: 'pull_request', path: folder + path }],
-    },
+const payloads = untidy.slice(0, MAX_PULL_REQUESTS).map(({ path, blob }) => ({
+  path,
+  blob,
+  effect_contract: { version: 1, outputs: [{ type: 'create_pull_request', min: 0, max: 1 }] },
+  resource_scope: {
+    version: 1,
+    resources: [{ repository: process.env.GITHUB_REPOSITORY, kind: 'pull_request', path: folder + path }],
   },
 }));
-console.error(`Files to tidy: ${untidy.length}. Submitted: ${nodes.length}.`);
-console.log(JSON.stringify(nodes));
+console.error(`Files to tidy: ${untidy.length}. Submitted: ${payloads.length}.`);
+console.log(JSON.stringify(payloads));

@@ -12,9 +12,9 @@ jobs:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           persist-credentials: false
-      - run: node "$GITHUB_WORKSPACE/.github/fix-and-pr/plan.mjs" > "$RUNNER_TEMP/graph.json"
+      - run: node "$GITHUB_WORKSPACE/.github/fix-and-pr/plan.mjs" > "$RUNNER_TEMP/items.json"
         working-directory: ${{ vars.SUBJECT_FOLDER || '.' }}
       - uses: ./.github/work-queue/actions/submit
         with:
           workers: fix-and-pr-worker
-          file: ${{ runner.temp }}/graph.json
+          items-file: ${{ runner.temp }}/items.json
