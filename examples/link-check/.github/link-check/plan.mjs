@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { isMarkdown } from './markdown-files.mjs';
 
 const MAX_PREDECESSORS = 64;
-/** Past this, a Work takes several files. That keeps the runs within a job token's 1,000 REST calls an hour. */
+/** Past this, a Work takes several files, to stay well within the limits on Work and launches. */
 const MAX_CHECKS = 1024;
 /** Their results of 4 KiB together fill an Issue, and one run takes them all. */
 const MERGES = MAX_CHECKS / MAX_PREDECESSORS;
