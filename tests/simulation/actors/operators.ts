@@ -131,6 +131,18 @@ function choices(world: World): (() => Command)[] {
 
 export async function operators(world: World): Promise<void> {
   const { dice, history } = world;
+  // A delivery that goes wrong draws attention at once, even while its run is still at it.
+  world.on('operation', ({ op, claim, outcome }) => {
+    const isTrouble = op === 'DeliveryWait' || op === 'DeliveryFailure';
+    if (!world.faults.active || !dice.chance(isTrouble ? 0.5 : outcome?.effects ? 0.04 : 0)) return;
+    const { dispatch, work } = history.claims.get(claim);
+    const command =
+      op === 'DeliveryFailure'
+        ? commands.retry({ work: [work.id] }, dice.chance(0.3))
+        : commands.force(dispatch, false);
+    world.start(administer(world, command));
+  });
+
   duringStorm(world, dice.pick([0, 1, 2, 5]), async (turn) => {
     await world.sleep(dice.between(5000, 150_000));
     if (!history.policy) return;

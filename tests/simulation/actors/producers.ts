@@ -1,5 +1,5 @@
-import { type Submission, submit } from '@work-queue/queue';
-import { ADMIN_LOGIN } from '../github/memory-github.ts';
+import { type Submission, submit, submitFrom } from '@work-queue/queue';
+import { ADMIN_LOGIN, REPOSITORY } from '../github/memory-github.ts';
 import { nodesOf } from '../scenario/graphs.ts';
 import { spawn } from '../world/process.ts';
 import type { World } from '../world/world.ts';
@@ -10,11 +10,21 @@ const REFUSALS = ['queue_full', 'admission_paused', 'work_queue_profile_not_appr
 export async function producers(world: World): Promise<void> {
   const { dice, scenario } = world;
 
-  function send(name: string, submission: Submission): Promise<void> {
+  /** Bulk intake, of JSON Lines. */
+  const submitList: typeof submit = async (ports, { graphs: [{ graph_id, nodes }], requestId, fill }) => {
+    const items = nodes.map(({ payload }) => JSON.stringify(payload)).join('\r\n');
+    const source = { kind: 'items', input: { text: items, name: 'items.jsonl' }, keyField: 'key' } as const;
+    const fields = { graphId: graph_id, workerProfile: 'build', fairnessKey: 'a' };
+    const result = await submitFrom(ports, { source, fields, requestId, fill });
+    world.reach('submission: a list');
+    return result;
+  };
+
+  function send(name: string, submission: Submission, via = submit): Promise<void> {
     const login = dice.chance(0.3) ? ADMIN_LOGIN : undefined;
     return insisting(world, async () => {
       const ending = await spawn(world, name, { login, refusals: REFUSALS }, (ports) =>
-        submit(ports, submission),
+        via(ports, submission),
       );
       if (ending.value) world.emit('acknowledged', submission, ending.value);
       if (REFUSALS.includes(ending.error?.code)) world.reach(`submission: ${ending.error.code}`);
@@ -27,6 +37,22 @@ export async function producers(world: World): Promise<void> {
     const graph = { graph_id: name, nodes: nodesOf(world, name) };
     const requestId = dice.chance(0.5) ? name : undefined;
     const fill = dice.chance(0.3);
+    if (dice.chance(0.15)) {
+      const nodes = graph.nodes.map(({ node_key, payload, subject }) => ({
+        node_key,
+        payload: {
+          ...payload,
+          key: node_key,
+          resource_scope: { version: 1, resources: [{ repository: REPOSITORY }, subject] },
+        },
+      }));
+      await send(
+        `submit ${name} as a list`,
+        { graphs: [{ graph_id: name, nodes }], requestId, fill },
+        submitList,
+      );
+      return;
+    }
     await send(`submit ${name}`, { graphs: [{ ...graph, if_absent: true }], requestId, fill });
     if (!dice.chance(0.25)) return;
 

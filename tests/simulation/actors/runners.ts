@@ -49,21 +49,23 @@ class WorkerRun {
   async play(): Promise<void> {
     const { world, run } = this;
     const { dice, faults, github } = world;
-    await this.attempt(true);
+    let conclusion = await this.attempt(true);
     for (let reruns = 0; reruns < 2; reruns++) {
-      const allJobs = faults.strikes('run: all jobs re-run');
-      if (!allJobs && !faults.strikes('run: last job re-run')) break;
+      // People re-run what went wrong far more often than what didn't.
+      const eagerness = conclusion === 'success' ? 0.3 : 4;
+      const allJobs = faults.strikes('run: all jobs re-run', eagerness);
+      if (!allJobs && !faults.strikes('run: last job re-run', eagerness)) break;
       await world.sleep(dice.between(1000, dice.pick([10_000, 20 * MINUTE_MS])));
       github.moveRun(run, 'queued');
-      await this.attempt(allJobs);
+      conclusion = await this.attempt(allJobs);
     }
     // GitHub deletes only a run that has ended.
-    if (!faults.strikes('run: deleted')) return;
+    if (!faults.strikes('run: deleted', conclusion === 'success' ? 1 : 3)) return;
     await world.sleep(dice.between(0, MINUTE_MS));
     run.deleted = true;
   }
 
-  private async attempt(withAgent: boolean): Promise<void> {
+  private async attempt(withAgent: boolean): Promise<string> {
     const { world, run } = this;
     const { dice, faults, github } = world;
     await world.sleep(
@@ -78,6 +80,7 @@ class WorkerRun {
     }
     github.moveRun(run, 'completed', conclusion);
     world.log(`run ${run.id} ends as ${conclusion}`);
+    return conclusion;
   }
 
   private longWait(): number {

@@ -1,5 +1,5 @@
 import type { Outgoing } from '@work-queue/github/http/exchange';
-import { MAX_EVIDENCE_AGE_MS } from '@work-queue/ledger';
+import { MAX_EVIDENCE_AGE_MS, operationsOf } from '@work-queue/ledger';
 import type { Operation, Snapshot } from '@work-queue/schemas';
 import { EFFECT_TAG } from '../scenario/scripts.ts';
 import type { Landing } from '../world/ports.ts';
@@ -83,6 +83,17 @@ export function dependencies(world: World): void {
       );
       world.reach('grant: after an Issue was closed');
     }
+  });
+
+  world.on('landed', ({ transaction, writer }: Landing) => {
+    if (writer.name !== 'cancel-work --with-successors') return;
+    const cancelled = operationsOf(transaction, 'WorkCancel').filter(
+      ({ reason }) => reason === 'operator_cancel',
+    );
+    const needsCancelled = (edge) =>
+      edge.on !== 'settled' && cancelled.some(({ work }) => work === edge.work_id);
+    const spared = history.unsettled().find(({ task }) => task.depends_on?.some(needsCancelled));
+    world.check(!spared, 'successors are cancelled too', `${spared?.payload.name} still waits`);
   });
 
   world.on('working', (_run, { claims }: Snapshot) => {

@@ -49,7 +49,9 @@ export function attempts(world: World): void {
     const waitSeconds = (retry_at - at) / 1000;
 
     if (reason === 'launch_refused' || reason.startsWith('operator_')) return expect(next === 'requeue');
+    if (reason.startsWith('output_')) expect(scripts.get(claim).isInvalid);
     if (reason === 'queue_full') return expect(next === 'snooze');
+    if (finish?.retry_after_seconds) world.reach('attempt: snoozed');
     if (finish?.retry_after_seconds)
       return expect(next === 'snooze' && waitSeconds === finish.retry_after_seconds);
     if (finish?.permanent) world.reach('attempt: permanent failure');

@@ -1,6 +1,6 @@
 import type { ActiveClaim, ClaimFinish, Intent } from '@work-queue/schemas';
 import type { World } from '../world/world.ts';
-import { type Brief, payloadOf } from './graphs.ts';
+import { type Brief, payloadOf, SUBJECT_ISSUE } from './graphs.ts';
 
 /** What a worker did with one Claim. */
 export interface Script {
@@ -24,8 +24,8 @@ export function scriptFor({ dice, scenario }: World, claim: ActiveClaim): Script
       type,
       {
         create_issue: { title: 'Found', body: tag },
-        add_comment: { body: tag },
-        add_labels: { labels: [tag] },
+        add_comment: { body: tag, item_number: SUBJECT_ISSUE },
+        add_labels: { labels: [tag], item_number: SUBJECT_ISSUE },
       }[type],
     ];
   });

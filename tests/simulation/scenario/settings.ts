@@ -42,14 +42,17 @@ function poolSettings(dice: Dice, keys: string[]): PoolSettings {
     ...(dice.chance(0.15) && { launches_per_hour: dice.between(3, 6) }),
     ...(dice.chance(0.25) && { per_account_limit: dice.between(1, 2) }),
     ...(dice.chance(0.15) && { claims_per_hour: dice.between(3, 6) }),
-    ...(dice.chance(0.15) && { claims_per_hour_by_key: { [dice.pick(keys)]: dice.between(1, 3) } }),
+    ...(dice.chance(0.2) && { claims_per_hour_by_key: { [dice.pick(keys)]: dice.between(1, 3) } }),
   };
 }
 
 export function scenarioOf(dice: Dice): Scenario {
   const pools = dice.chance(0.25) ? ['default', 'second'] : ['default'];
   const fairnessKeys = FAIRNESS_KEYS.filter((key) => key === 'a' || dice.chance(0.5));
-  const isCrowded = dice.chance(0.06);
+  // A pool that only burns runs has to pause itself, which takes ten failed runs in a row.
+  const isDoomed = dice.chance(0.06);
+  const isCrowded = isDoomed || dice.chance(0.05);
+  const doomed = isDoomed && { drain: true, retry: { max_attempts: 4, backoff_seconds: 1 } };
   return {
     settings: {
       mode: dice.chance(0.25) ? 'strict-priority' : 'weighted-priority',
@@ -59,16 +62,18 @@ export function scenarioOf(dice: Dice): Scenario {
       ),
       pending_limit: dice.chance(0.15) ? dice.between(2, 6) : undefined,
       launch_ref: dice.chance(0.2) ? 'default-branch' : 'tag',
-      pools: Object.fromEntries(pools.map((name) => [name, poolSettings(dice, fairnessKeys)])),
+      pools: Object.fromEntries(
+        pools.map((name) => [name, { ...poolSettings(dice, fairnessKeys), ...doomed }]),
+      ),
     },
     pools,
     workers: { build: dice.pick([1, 1, 3]), ...(dice.chance(0.4) && { review: dice.pick([1, 2, 16]) }) },
     fairnessKeys,
     priorities: dice.pick([[3], [1, 3], [2, 4, 5], [1, 2, 3, 4, 5]]),
-    submissions: dice.between(1, 4),
-    maxNodes: isCrowded ? 12 : 3,
+    submissions: dice.between(1, 3),
+    maxNodes: isCrowded ? 10 : 3,
     featureRate: isCrowded ? 0.04 : dice.pick([0.05, 0.15, 0.3]),
-    failureRate: dice.pick([0, 0.1, 0.2, 0.2, 0.4, 0.95]),
+    failureRate: isDoomed ? 1 : dice.pick([0, 0.1, 0.2, 0.4]),
     stormMs: dice.pick([3, 10, 25, 50]) * MINUTE_MS,
     pageSize: dice.pick([2, 5, 100]),
     thresholds: dice.chance(0.05)

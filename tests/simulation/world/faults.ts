@@ -59,8 +59,8 @@ export class Faults {
     }
   }
 
-  strikes(fault: Fault): boolean {
-    if (!this.active || !this.dice.chance(this.rates.get(fault))) return false;
+  strikes(fault: Fault, factor = 1): boolean {
+    if (!this.active || !this.dice.chance(this.rates.get(fault) * factor)) return false;
     this.onStrike(fault);
     return true;
   }

@@ -1,5 +1,6 @@
 import { MINUTE_MS, QueueError } from '@work-queue/ledger';
 import type { Ports } from '@work-queue/queue';
+import { PUBLISH_DEADLINE_MS } from '@work-queue/store';
 import { JOB_LOGIN } from '../github/memory-github.ts';
 import { portsOf } from './ports.ts';
 import type { World } from './world.ts';
@@ -7,6 +8,9 @@ import type { World } from './world.ts';
 /** What a fault, or a race with another actor, may rightly make an operation answer. */
 const EXPECTED_ERRORS =
   /^(git_unavailable|publish_(timeout|uncertain)|github_(server_error|rate_limited|workflows_permission|forbidden)|queue_control_github_transport_failed)$/;
+
+/** A writer's deadline, less the skew of a runner's clock. */
+const LEAST_PATIENCE_MS = PUBLISH_DEADLINE_MS - 2 * MINUTE_MS;
 
 /** Neither is set after a crash. */
 export interface Ending<T> {
@@ -66,6 +70,7 @@ export function spawn<T>(
   options: ProcessOptions,
   operation: (ports: Ports, process: Process) => Promise<T>,
 ): Promise<Ending<T>> {
+  const startedAt = world.now;
   return new Promise((resolve) => {
     const process = new Process(world, name, options, () => resolve({}));
     world.log(`${name} starts${process.skewMs === 0 ? '' : `, with its clock off by ${process.skewMs} ms`}`);
@@ -77,6 +82,12 @@ export function spawn<T>(
           (EXPECTED_ERRORS.test(error.code) || options.refusals?.includes(error.code));
         world.log(`${name} failed: ${error.code}: ${error.message}`);
         if (!isExpected) world.threw(error);
+        const gaveUpEarly = error.code === 'publish_timeout' && world.now - startedAt < LEAST_PATIENCE_MS;
+        world.check(
+          !gaveUpEarly,
+          'a writer keeps trying',
+          `${name} timed out after ${world.now - startedAt} ms`,
+        );
         resolve({ error });
       },
     );
