@@ -130,3 +130,15 @@ test.each([
     expect(waitedMs / rounds / writers / attemptMs).toBeLessThanOrEqual(attemptsLong);
   },
 );
+
+test('a clock that the first attempt sets right does not use up the deadline', async () => {
+  let pushes = 0;
+  const { branch } = writer({ onPush: (land) => (++pushes < 3 ? 'lost' : land()) });
+  let offsetMs = 0;
+  const clock = { now: () => offsetMs, sleep: async () => undefined };
+  await publish({ branch, clock, random: seededRandom('') }, async () => {
+    offsetMs = 3_600_000;
+    return { result: undefined, change: { text: 'mine', message: 'Mine' } };
+  });
+  expect(branch.state.tip?.text).toBe('mine');
+});

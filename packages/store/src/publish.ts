@@ -30,7 +30,7 @@ export async function publish<T, TTip extends { commit: string } = Tip, TChange 
   attempt: (tip: TTip | undefined) => Promise<Attempt<T, TChange>>,
   { deadlineMs = PUBLISH_DEADLINE_MS }: { deadlineMs?: number } = {},
 ): Promise<T> {
-  const endsAtMs = clock.now() + deadlineMs;
+  let endsAtMs = Infinity;
   let pushes = 0;
   let unanswered: { parent: string | undefined } | undefined;
 
@@ -43,6 +43,8 @@ export async function publish<T, TTip extends { commit: string } = Tip, TChange 
       if (unanswered?.parent !== parent) unanswered = undefined;
       const { result, change } = await attempt(tip);
       if (change === undefined) return result;
+      // Not earlier: the first attempt may learn from GitHub that this machine's clock is hours off.
+      if (pushes === 0) endsAtMs = clock.now() + deadlineMs;
       // Checked only now, so that the last act before giving up is a look for a push that has landed.
       if (pushes > 0 && startedAtMs >= endsAtMs)
         throw timedOut(branch.name, pushes, unanswered !== undefined);
