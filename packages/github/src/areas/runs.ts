@@ -23,6 +23,8 @@ export interface WorkflowRun {
 
 export interface RunPage {
   runs: WorkflowRun[];
+  /** How many runs the whole listing has. */
+  total: number;
   hasMore: boolean;
   /** By GitHub's clock. */
   observedAtMs: number;
@@ -60,6 +62,7 @@ export function runCalls(api: Api, repository: string): RunCalls {
   const needs = 'actions: read';
   const toPage = (data: Data<'GET /repos/{owner}/{repo}/actions/runs'>, reply: Reply): RunPage => ({
     runs: data.workflow_runs.map(toRun),
+    total: data.total_count,
     hasMore: nextPageUrl(reply) !== undefined,
     observedAtMs: dateOf(reply) ?? api.now(),
   });

@@ -21,6 +21,8 @@ const MAX_SINGLE_READS = 100;
 /** Reads one unfiltered listing from its newest run backwards, a page at a time. */
 class Pager {
   private page = 0;
+  private total = 0;
+  private mayHaveGap = false;
   private listing: RunListing | undefined;
 
   constructor(
@@ -31,14 +33,20 @@ class Pager {
 
   async next(): Promise<void> {
     const query = { workflowPath: this.path, page: this.page + 1 };
-    const { runs, hasMore, observedAtMs } = await this.github.listRuns(query).catch((error: unknown) => {
-      if (this.page > 0 || this.path === undefined || !failedFor(error, 'not_found')) throw error;
-      // The workflow was deleted. Its runs are still in the repository's listing.
-      this.path = undefined;
-      return this.github.listRuns({ page: 1 });
-    });
+    const { runs, total, hasMore, observedAtMs } = await this.github
+      .listRuns(query)
+      .catch((error: unknown) => {
+        if (this.page > 0 || this.path === undefined || !failedFor(error, 'not_found')) throw error;
+        // The workflow was deleted. Its runs are still in the repository's listing.
+        this.path = undefined;
+        return this.github.listRuns({ page: 1 });
+      });
     this.page++;
     for (const run of runs) this.evidence.runs.set(run.id, run);
+    // After a deletion, or on a staler replica, runs move forward onto a page that was already read.
+    this.mayHaveGap ||= total < this.total;
+    this.total = total;
+    if (this.mayHaveGap) return;
     if (!this.listing)
       this.evidence.listings.push((this.listing = { path: this.path, observedAtMs, reachesMs: 0 }));
     this.listing.reachesMs = hasMore ? Math.min(...runs.map(({ createdAtMs }) => createdAtMs)) : -Infinity;
@@ -48,7 +56,7 @@ class Pager {
   async readOn(wanted: () => Reservation[]): Promise<void> {
     const isBeyond = (reservation: Reservation): boolean =>
       !this.listing || !reachesLaunch(this.listing, reservation);
-    while (this.page < MAX_PAGES && wanted().some(isBeyond)) await this.next();
+    while (!this.mayHaveGap && this.page < MAX_PAGES && wanted().some(isBeyond)) await this.next();
   }
 }
 
