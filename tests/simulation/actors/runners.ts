@@ -60,8 +60,8 @@ class WorkerRun {
       conclusion = await this.attempt(allJobs);
     }
     // GitHub deletes only a run that has ended.
-    if (!faults.strikes('run: deleted', conclusion === 'success' ? 1 : 3)) return;
-    await world.sleep(dice.between(0, MINUTE_MS));
+    if (!faults.strikes('run: deleted', conclusion === 'success' ? 0.5 : 6)) return;
+    await world.sleep(dice.between(0, 20_000));
     run.deleted = true;
   }
 

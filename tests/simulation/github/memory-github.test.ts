@@ -78,6 +78,7 @@ describe.each([
     for (const workflowPath of [PATH, undefined]) {
       expect(await github.listRuns({ workflowPath, page: 1 })).toMatchObject({
         runs: [{ headSha: second }, run],
+        total: 2,
         hasMore: false,
       });
     }

@@ -42,7 +42,7 @@ function poolSettings(dice: Dice, keys: string[]): PoolSettings {
     ...(dice.chance(0.15) && { launches_per_hour: dice.between(3, 6) }),
     ...(dice.chance(0.25) && { per_account_limit: dice.between(1, 2) }),
     ...(dice.chance(0.15) && { claims_per_hour: dice.between(3, 6) }),
-    ...(dice.chance(0.2) && { claims_per_hour_by_key: { [dice.pick(keys)]: dice.between(1, 3) } }),
+    ...(dice.chance(0.2) && { claims_per_hour_by_key: { [dice.pick(['a', ...keys])]: dice.between(1, 2) } }),
   };
 }
 
