@@ -5,6 +5,7 @@ import {
   MINUTE_MS,
   type QueueState,
   rootBlocker,
+  stateAround,
   statusOf,
 } from '@work-queue/ledger';
 import { dispatchNext, maintain } from '@work-queue/queue';
@@ -45,10 +46,12 @@ export async function recover(world: World): Promise<void> {
       continue;
     }
 
-    const { state } = await world.inspect();
+    const view = await world.inspect();
+    const { state } = view;
     const waiting = history.unsettled().map(({ id }) => state.work.get(id));
-    const intervene =
-      stuckRun(world) ?? waiting.map((work) => interventionFor(world, state, work)).find(Boolean);
+    let intervene = stuckRun(world);
+    for (const work of waiting)
+      intervene ??= interventionFor(world, await stateAround(view, work, world.now), work);
     if (intervene) {
       world.scenario.failureRate = 0;
       await intervene();
