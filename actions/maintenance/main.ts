@@ -1,8 +1,24 @@
-import { maintain } from '@work-queue/queue';
+import type { QueueError } from '@work-queue/ledger';
+import { maintain, type Ports } from '@work-queue/queue';
+import { dashboardMarkdown } from '@work-queue/queue/dashboard/markdown';
+import { tolerating } from '@work-queue/queue/steps';
+import { commandFlagsFor } from '@work-queue/queue/wording';
 import { reportRecovery } from '../reconcile/report.ts';
 import { runAction } from '../support/run.ts';
+import type { Step } from '../support/step.ts';
+
+/** The upkeep is done by now, so a read that fails is only a warning. */
+async function reportDashboard({ store, github, clock }: Ports, step: Step): Promise<void> {
+  const problems: QueueError[] = [];
+  const view = await tolerating(problems, store.read());
+  step.warn(problems);
+  if (!view) return;
+  const flags = commandFlagsFor(github.repository, store.branchName);
+  step.summary.markdown(step.redactor.text(dashboardMarkdown(view.state, clock.now(), flags)));
+}
 
 export const main = (): Promise<void> =>
   runAction(async (ports, step) => {
     reportRecovery(step, await maintain(ports));
+    await reportDashboard(ports, step);
   });

@@ -7,6 +7,11 @@ export function usageError(message: string): QueueError {
   return new QueueError('usage', message);
 }
 
+/** For a flag that chooses another form of output. */
+export function refuseJsonWith(flag: string, { json }: { json?: boolean }): void {
+  if (json) requireOneOf({ [flag]: true, '--json': true });
+}
+
 /** Refuses unless exactly one of the flags, given by name with their values, was used. */
 export function requireOneOf(flags: Record<string, unknown>): void {
   const names = Object.keys(flags);

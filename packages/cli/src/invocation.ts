@@ -1,6 +1,7 @@
 import { constants } from 'node:os';
-import { DEFAULT_BRANCH, QueueError, type SnapshotIdentity, snapshotIdentity } from '@work-queue/ledger';
+import { QueueError, type SnapshotIdentity, snapshotIdentity } from '@work-queue/ledger';
 import type { Connection } from '@work-queue/queue';
+import { commandFlagsFor } from '@work-queue/queue/wording';
 import type { LedgerView } from '@work-queue/store';
 import { printProblem, reportFailure } from './failure.ts';
 import type { Scene } from './output/phrases.ts';
@@ -87,19 +88,12 @@ export class Invocation {
       view,
       now: identity.captured_at,
       home: { repository, serverUrl },
-      commandFlags: this.commandFlags(repository),
+      commandFlags: commandFlagsFor(
+        this.globals.repo === undefined ? undefined : repository,
+        this.globals.branch,
+      ),
       snapshot: { repository, branch: store.branchName, commit: view.tip?.commit ?? null, ...identity },
     };
-  }
-
-  /** What a suggested command needs, to reach the queue that this one did. */
-  private commandFlags(repository: string): string {
-    const { repo, branch = DEFAULT_BRANCH } = this.globals;
-    const quoted = /^[\w./-]+$/.test(branch) ? branch : `'${branch.replaceAll("'", "'\\''")}'`;
-    return (
-      (repo === undefined ? '' : ` --repo ${repository}`) +
-      (branch === DEFAULT_BRANCH ? '' : ` --branch ${quoted}`)
-    );
   }
 
   /** Prints a command's answer, as JSON or as text. */

@@ -8,6 +8,7 @@ import { registerChangingWork, registerSteering } from './commands/operating.ts'
 import { registerReading } from './commands/reading.ts';
 import { registerRecovering } from './commands/recovering.ts';
 import { registerSubmitting } from './commands/submitting.ts';
+import { registerTui } from './commands/tui.ts';
 import { withExamples } from './define.ts';
 import { reportFailure } from './failure.ts';
 import { ignoreClosedPipes } from './output/terminal.ts';
@@ -57,6 +58,7 @@ export function createProgram(installation: string): Command {
 
   program.commandsGroup('Look:');
   registerReading(program);
+  registerTui(program);
 
   program.commandsGroup('Change Work:');
   registerChangingWork(program);

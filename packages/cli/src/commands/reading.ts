@@ -12,6 +12,8 @@ import {
   WORK_SELECTOR,
 } from '../define.ts';
 
+const NOT_FOR_DRAWINGS = ['pool', 'state', 'search', 'offset', 'limit'];
+
 function withSelectors(command: Command): Command {
   return command
     .option('--work-id <id>', `a Work: ${WORK_SELECTOR}`)
@@ -23,8 +25,14 @@ function withSelectors(command: Command): Command {
 export function registerReading(program: Command): void {
   const stats = program
     .command('stats')
-    .description('count Work by state and pool, with slots, pauses, deliveries and the last 24 hours');
-  withExamples(stats, 'stats', 'stats --json | jq .work_by_state');
+    .description('count Work by state and pool, with slots, pauses, deliveries and the last 24 hours')
+    .option('--markdown', 'print a dashboard in Markdown, with times, shares and what needs a person');
+  withExamples(
+    stats,
+    'stats',
+    'stats --json | jq .work_by_state',
+    'stats --markdown >> "$GITHUB_STEP_SUMMARY"',
+  );
   handledBy(stats, () => import('../handlers/stats.ts'));
 
   const state = program
@@ -37,13 +45,24 @@ export function registerReading(program: Command): void {
     .option('--graph <id>', 'only this graph')
     .option('--pool <name>', 'only this pool')
     .addOption(new Option('--state <state>', 'only Work in this state').choices(WORK_STATES))
-    .option('--search <text>', 'only Work with this in an ID, a key, a name or a reason');
+    .option('--search <text>', 'only Work with this in an ID, a key, a name or a reason')
+    .addOption(
+      new Option('--mermaid', 'draw --graph as a Mermaid flowchart, coloured by state').conflicts(
+        NOT_FOR_DRAWINGS,
+      ),
+    )
+    .addOption(
+      new Option('--markdown', 'the same, in a code block that GitHub renders')
+        .implies({ mermaid: true })
+        .conflicts(NOT_FOR_DRAWINGS),
+    );
   withPageOptions(state, 'rows', MAX_PAGE_ROWS);
   withExamples(
     state,
     'state',
     'state --state failed',
     'state --graph release --json --offset 100 --limit 100',
+    'state --graph release --mermaid',
   );
   handledBy(state, () => import('../handlers/state.ts'));
 

@@ -2,10 +2,8 @@ import {
   archivedWorkCount,
   type ClaimRow,
   count,
-  type GraphRow,
   pageOf,
   type PageRequest,
-  ROOT_KEY,
   selectGraph,
   shortId,
   stateForTree,
@@ -14,15 +12,37 @@ import {
   treeRows,
   type WorkRow,
 } from '@work-queue/ledger';
+import { graphMermaid } from '@work-queue/queue/dashboard/graph';
+import { refuseJsonWith, usageError } from '../failure.ts';
 import type { Invocation } from '../invocation.ts';
-import { duration, nextPageLines, runLink, type Scene, stateSpan } from '../output/phrases.ts';
+import {
+  duration,
+  graphLabel,
+  isFrameOfOne,
+  nextPageLines,
+  runLink,
+  type Scene,
+  stateSpan,
+} from '../output/phrases.ts';
 import { NO_QUEUE } from '../output/stats-text.ts';
 import { type Cell, sections, table } from '../output/table.ts';
 import { type Line, styled } from '../output/terminal.ts';
 
 const HEADINGS = ['WORK', 'ID', 'STATE', 'FOR', 'POOL', 'WORKER', 'PRIORITY', 'KEY', 'NOTE'];
 
-export async function run(invocation: Invocation, flags: TreeFilter & PageRequest): Promise<void> {
+type Flags = TreeFilter & PageRequest & { mermaid?: boolean; markdown?: boolean };
+
+async function drawGraph(invocation: Invocation, flags: Flags): Promise<void> {
+  refuseJsonWith('--mermaid', invocation.globals);
+  if (flags.graph === undefined) throw usageError('--mermaid draws one graph. Name it with --graph.');
+  const { view, now } = await invocation.read();
+  const graph = await selectGraph(view, flags.graph);
+  const lines = graphMermaid(await stateForTree(view, { graph }), graph, now);
+  invocation.out.print(flags.markdown ? ['```mermaid', ...lines, '```'] : lines);
+}
+
+export async function run(invocation: Invocation, flags: Flags): Promise<void> {
+  if (flags.mermaid) return drawGraph(invocation, flags);
   const reading = await invocation.read();
   const { view, now, snapshot } = reading;
   const graph = flags.graph === undefined ? undefined : await selectGraph(view, flags.graph);
@@ -59,10 +79,8 @@ function treeCells(rows: readonly TreeRow[], scene: Scene): Cell[][] {
     const next = rows[index + 1];
     if (row.type === 'graph') {
       workLeft = row.work_count;
-      isAlone = workLeft === 1 && isGenerated(row) && next?.type === 'work' && next.node_key === ROOT_KEY;
-      return isAlone
-        ? []
-        : [styled('bold', isGenerated(row) ? `graph ${shortId(row.graph_id)}` : row.graph_id), ''];
+      isAlone = isFrameOfOne(row, next);
+      return isAlone ? [] : [styled('bold', graphLabel(row)), ''];
     }
     if (row.type === 'work') return workCells(row, isAlone ? '' : branch(--workLeft === 0), scene);
     const trunk = isAlone ? '' : workLeft === 0 ? '    ' : '|   ';
@@ -70,7 +88,6 @@ function treeCells(rows: readonly TreeRow[], scene: Scene): Cell[][] {
   });
 }
 
-const isGenerated = ({ graph_id }: GraphRow): boolean => /^[0-9a-f]{32}$/.test(graph_id);
 const branch = (isLast: boolean): string => (isLast ? '`-- ' : '|-- ');
 
 function workCells(work: WorkRow, stem: string, { now }: Scene): Cell[] {

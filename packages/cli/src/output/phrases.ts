@@ -1,7 +1,16 @@
-import { type Remedy, shortId, type WorkState } from '@work-queue/ledger';
+import {
+  type GraphRow,
+  type Remedy,
+  ROOT_KEY,
+  shortId,
+  type TreeRow,
+  type WorkState,
+} from '@work-queue/ledger';
 import { runUrl } from '@work-queue/queue/ports';
-import prettyMs from 'pretty-ms';
+import { duration } from '@work-queue/queue/wording';
 import { type Line, type Span, type Style, styled } from './terminal.ts';
+
+export { duration, tallied } from '@work-queue/queue/wording';
 
 /** What turns a view's times, run IDs and commands into words for this reader. */
 export interface Scene {
@@ -26,10 +35,6 @@ export function stateSpan(state: WorkState, text: string = state): Span {
   return styled(STATE_STYLES[state], text);
 }
 
-export function duration(milliseconds: number): string {
-  return milliseconds < 1000 ? '0s' : prettyMs(milliseconds, { unitCount: 2, secondsDecimalDigits: 0 });
-}
-
 export function relativeTime(time: number, now: number): string {
   return time > now ? `in ${duration(time - now)}` : `${duration(now - time)} ago`;
 }
@@ -47,17 +52,20 @@ export function runLink({ home }: Scene, runId: number | null): string {
   return runId === null ? '' : runUrl(home, runId);
 }
 
-/** "backoff 3, key_busy 1", largest first, without the zeros. */
-export function tallied(counts: Record<string, number>): string {
-  return Object.entries(counts)
-    .filter(([, amount]) => amount > 0)
-    .sort(([, a], [, b]) => b - a)
-    .map(([name, amount]) => `${name} ${amount.toLocaleString('en-US')}`)
-    .join(', ');
-}
-
 export function workLabel({ work_id, node_key }: { work_id: string; node_key: string | null }): string {
   return node_key === null || node_key === 'root' ? shortId(work_id) : `${node_key} (${shortId(work_id)})`;
+}
+
+const isGenerated = ({ graph_id }: GraphRow): boolean => /^[0-9a-f]{32}$/.test(graph_id);
+
+export function graphLabel(graph: GraphRow): string {
+  return isGenerated(graph) ? `graph ${shortId(graph.graph_id)}` : graph.graph_id;
+}
+
+/** Whether `row` is a graph that is only the frame of one unnamed Work, and so needs no line. */
+export function isFrameOfOne(row: TreeRow, next: TreeRow | undefined): boolean {
+  const isOfOne = row.type === 'graph' && row.work_count === 1 && isGenerated(row);
+  return isOfOne && next?.type === 'work' && next.node_key === ROOT_KEY;
 }
 
 /** The best way out comes last, so that the output ends with the command to run. */

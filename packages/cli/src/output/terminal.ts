@@ -65,7 +65,8 @@ export class Terminal {
     this.stream.write(`\r\x1b[K\x1b[?7l${this.render(line)}\x1b[?7h`);
   }
 
-  private render(line: Line): string {
+  /** A line as `print` would write it. */
+  render(line: Line): string {
     const spans = [line].flat();
     const plain = spans.map(textOf).join('');
     const safe = withInertStart(inert(plain));

@@ -17,7 +17,7 @@ import {
   workOf,
 } from '@work-queue/ledger';
 import { failDelivery, forceRelease, launch, settleRun } from '@work-queue/ledger/views/remedies';
-import type { Reservation } from '@work-queue/schemas';
+import type { Pause, Reservation } from '@work-queue/schemas';
 import type { LedgerView } from '@work-queue/store';
 import { fault, type Observation, ok, orOk, warning } from './finding.ts';
 
@@ -78,11 +78,15 @@ export function checkStrandedWork(state: QueueState, published: Published): Obse
   });
 }
 
+export function resumeCommand({ gate, pool }: Pick<Pause, 'gate' | 'pool'>): string {
+  return `work-queue control --resume-${gate}${pool === undefined ? '' : ` --pool ${pool}`} --reason operator_resume`;
+}
+
 export function checkPauses({ pauses, deployments }: QueueState, now: number): Observation[] {
   const paused = pauses.map(({ gate, pool, reason, actor }) =>
     warning(
       `${actor} paused ${gate} for ${pool === undefined ? 'the whole queue' : `the pool ${quote(pool)}`}: ${reason}.`,
-      `work-queue control --resume-${gate}${pool === undefined ? '' : ` --pool ${pool}`} --reason operator_resume`,
+      resumeCommand({ gate, pool }),
     ),
   );
   const refused = [...deployments.values()].flatMap(({ worker, unavailable }) =>
@@ -96,11 +100,15 @@ export function checkPauses({ pauses, deployments }: QueueState, now: number): O
   return orOk([...paused, ...refused], 'Nothing is paused.');
 }
 
+export function isHeldLong({ state, reserved_at }: Reservation, now: number): boolean {
+  return state !== 'released' && now - reserved_at >= (state === 'bound' ? OLD_RUN_MS : LISTING_LAG_MS);
+}
+
 export function checkReservations(state: QueueState, now: number): Observation[] {
   const observe = (reservation: Reservation): Observation[] => {
     const { id, pool, run_id, reserved_at } = reservation;
     const heldMs = now - reserved_at;
-    if (heldMs < (reservation.state === 'bound' ? OLD_RUN_MS : LISTING_LAG_MS)) return [];
+    if (!isHeldLong(reservation, now)) return [];
     const held = `Dispatch ${id} has held a slot of ${quote(pool)} for ${age(heldMs)}`;
     if (reservation.state === 'reserved')
       return [warning(`${held}, with no launcher.`, launch(state, pool).command)];

@@ -1,0 +1,97 @@
+import { once } from 'node:events';
+import { Box, render, Text, useInput, useStdout } from 'ink';
+import { type ReactElement, useEffect, useReducer } from 'react';
+import stringWidth from 'string-width';
+import type { Terminal } from '../output/terminal.ts';
+import type { Browser } from './browser.ts';
+import { keysOf } from './keys.ts';
+import { fits, Layout, type Pane, tooSmall } from './layout.ts';
+import { CLEAR } from './screen.ts';
+
+function Row({ text, inverse }: { text: string; inverse?: boolean }): ReactElement {
+  return (
+    <Text wrap="truncate" inverse={inverse}>
+      {text || ' '}
+    </Text>
+  );
+}
+
+function PaneView({ title, width, isFocused, lines, highlighted }: Pane): ReactElement {
+  const rule = '─'.repeat(Math.max(0, width - stringWidth(title) - 3));
+  return (
+    <Box flexDirection="column" width={width} flexShrink={0}>
+      <Text wrap="truncate" bold={isFocused} dimColor={!isFocused}>
+        {`${isFocused ? '■' : '─'} ${title} ${rule}`}
+      </Text>
+      {lines.map((line, index) => (
+        <Row key={index} text={line} inverse={isFocused && index === highlighted} />
+      ))}
+    </Box>
+  );
+}
+
+function App({ browser, layout }: { browser: Browser; layout: Layout }): ReactElement {
+  const [, redraw] = useReducer((frames: number) => frames + 1, 0);
+  const { write } = useStdout();
+  useEffect(() => {
+    const resized = (): void => {
+      write(CLEAR);
+      redraw();
+    };
+    browser.on('change', redraw);
+    process.stdout.on('resize', resized);
+    return () => {
+      browser.off('change', redraw);
+      process.stdout.off('resize', resized);
+    };
+  }, [browser, write]);
+  useInput((input, key) => {
+    const keys = keysOf(input, key);
+    // Nothing may be confirmed unseen.
+    browser.press(fits(process.stdout) ? keys : keys.filter((one) => one === 'q' || one === 'interrupt'));
+  });
+
+  if (!fits(process.stdout)) return <Text>{tooSmall(process.stdout)} Enlarge it, or press q.</Text>;
+  const { heading, panes, paneRows, footer } = layout.frame(process.stdout);
+  const [place, freshness, counts] = heading;
+  return (
+    <Box flexDirection="column">
+      <Box justifyContent="space-between" columnGap={1}>
+        <Row text={place} />
+        <Box flexShrink={0}>
+          <Text>{freshness}</Text>
+        </Box>
+      </Box>
+      <Row text={counts} />
+      <Box height={paneRows + 1} columnGap={2}>
+        {panes.map((pane, index) => (
+          <PaneView key={index} {...pane} />
+        ))}
+      </Box>
+      {footer.map((line, index) => (
+        <Row key={index} text={line} />
+      ))}
+    </Box>
+  );
+}
+
+/** Draws the browser until the operator quits. */
+export async function showBrowser(
+  browser: Browser,
+  stdout: NodeJS.WriteStream,
+  terminal: Terminal,
+): Promise<void> {
+  const layout = new Layout(browser, terminal);
+  // Ink loses an error in its first frame, since nothing can wait for its exit yet.
+  if (fits(process.stdout)) layout.frame(process.stdout);
+  const ink = render(<App browser={browser} layout={layout} />, {
+    stdout,
+    exitOnCtrlC: false,
+    patchConsole: false,
+  });
+  try {
+    await Promise.race([ink.waitUntilExit(), once(browser, 'quit')]);
+  } finally {
+    ink.unmount();
+  }
+}
