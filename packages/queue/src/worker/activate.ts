@@ -79,8 +79,14 @@ async function workerPart(
   const contractChange = await contractChangeAt(ports, reservation, run);
   if (contractChange) throw contractChange;
 
+  // A predecessor that came back from the archive left its Claims there.
+  const failed = claims
+    .filter((claim) => claim.state === 'open')
+    .flatMap((claim) => predecessorIds(workOf(state, claim.work)).map((id) => workOf(state, id)))
+    .filter(({ phase }) => phase === 'failed');
+  const lastAttempts = await view.claims(failed.flatMap((work) => work.claims.at(-1) ?? []));
   const open = reservation.claims.flatMap((id, index) =>
-    claimOf(state, id).state === 'open' ? activeClaim(state, claimOf(state, id), index) : [],
+    claimOf(state, id).state === 'open' ? activeClaim(state, claimOf(state, id), index, lastAttempts) : [],
   );
   log.claims('activate: %d of %d Claims open', open.length, claims.length);
   return {
@@ -126,7 +132,12 @@ async function checkListed(
   );
 }
 
-function activeClaim(state: QueueState, claim: Claim, index: number): ActiveClaim {
+function activeClaim(
+  state: QueueState,
+  claim: Claim,
+  index: number,
+  lastAttempts: readonly Claim[],
+): ActiveClaim {
   const work = workOf(state, claim.work);
   const { graph_id, node_key, subject } = work.task;
   return {
@@ -135,16 +146,19 @@ function activeClaim(state: QueueState, claim: Claim, index: number): ActiveClai
     node_key,
     attempt: claim.attempt,
     subject,
-    results: predecessorIds(work).map((id) => resultOf(state, workOf(state, id))),
+    results: predecessorIds(work).map((id) => resultOf(workOf(state, id), lastAttempts)),
     previous: work.result,
   };
 }
 
-function resultOf(state: QueueState, { id, task, phase, reason, result, claims }: Work): PredecessorResult {
+function resultOf(
+  { id, task, phase, reason, result }: Work,
+  lastAttempts: readonly Claim[],
+): PredecessorResult {
   const identity = { work_id: id, node_key: task.node_key };
   if (phase === 'done')
     return { ...identity, state: phase, result: result?.value, resources: result?.resources ?? [] };
   // Work that is unfinished now had failed when this Claim was granted, and has been retried since.
-  const detail = phase === 'failed' ? state.claims.get(claims.at(-1) ?? '')?.detail : undefined;
+  const detail = lastAttempts.find(({ work }) => work === id)?.detail;
   return { ...identity, state: phase === 'cancelled' ? phase : 'failed', reason, detail, resources: [] };
 }
