@@ -48,7 +48,8 @@ export function attempts(world: World): void {
       world.check(holds, 'attempts', `Claim ${claim} ended by ${reason} as ${next}`);
     const waitSeconds = (retry_at - at) / 1000;
 
-    if (reason === 'launch_refused' || reason.startsWith('operator_')) return expect(next === 'requeue');
+    if (['launch_refused', 'worker_incompatible', 'operator_cancel'].includes(reason))
+      return expect(next === 'requeue');
     if (reason.startsWith('output_')) expect(scripts.get(claim).isInvalid);
     if (reason === 'queue_full') return expect(next === 'snooze');
     if (finish?.retry_after_seconds) world.reach('attempt: snoozed');
