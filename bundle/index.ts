@@ -9,6 +9,7 @@ const programs = {
   finish: () => import('@work-queue/actions/finish/main'),
   reconcile: () => import('@work-queue/actions/reconcile/main'),
   maintenance: () => import('@work-queue/actions/maintenance/main'),
+  'project-issues': () => import('@work-queue/actions/project-issues/main'),
   'activate-post': () => import('@work-queue/actions/activate/post'),
   cli: () => import('@work-queue/cli'),
 } satisfies Record<string, () => Promise<{ main(installation: string): Promise<void> }>>;

@@ -50,6 +50,8 @@ outputs:
     description: How many launches GitHub refused. Their slots are free again.
   uncertain:
     description: How many launches got no clear answer. They are never sent again.
+  issues_remaining:
+    description: With issues on, how many backing Issues are still to be created, updated or found.
 runs:
   using: node24
   main: index.mjs

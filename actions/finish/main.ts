@@ -1,22 +1,21 @@
 import { parseDeclaration } from '@work-queue/effects';
 import { applyIntents, finishWorker } from '@work-queue/queue';
 import { downloadStaged } from '../support/artifacts.ts';
+import { runHook } from '../support/hook.ts';
 import { boundsInput, roleInput, safeOutputsInput, thisAssignment, thisRun } from '../support/job.ts';
-import { runAction } from '../support/run.ts';
 import { saveDiagnostics } from './diagnostics.ts';
 import { reportApplied, reportFinish } from './report.ts';
 
 export const main = (): Promise<void> =>
-  runAction(async (ports, step) => {
+  runHook({ sweep: false }, async (ports, step) => {
     const [run, role, { redactor }] = [thisRun(), roleInput(), step];
     const bounds = boundsInput(role);
     const declared = parseDeclaration(await safeOutputsInput(), 'The input safe-outputs');
     if (role !== 'worker') {
       const staged = await downloadStaged(run.attempt);
-      return reportApplied(
-        step,
-        await applyIntents(ports, { run, role, bounds, declared, redactor, staged }),
-      );
+      const applied = await applyIntents(ports, { run, role, bounds, declared, redactor, staged });
+      reportApplied(step, applied);
+      return [applied.submitted, applied.dispatched].flatMap((request) => request?.launches ?? []);
     }
     const result = await finishWorker(ports, {
       run,
@@ -28,4 +27,5 @@ export const main = (): Promise<void> =>
     });
     reportFinish(step, result);
     await saveDiagnostics(step, result, run.attempt);
+    return result.outcome === 'staged_preview' ? undefined : result.launches;
   });

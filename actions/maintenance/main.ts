@@ -4,7 +4,7 @@ import { dashboardMarkdown } from '@work-queue/queue/dashboard/markdown';
 import { tolerating } from '@work-queue/queue/steps';
 import { commandFlagsFor } from '@work-queue/queue/wording';
 import { reportRecovery } from '../reconcile/report.ts';
-import { runAction } from '../support/run.ts';
+import { runHook } from '../support/hook.ts';
 import type { Step } from '../support/step.ts';
 
 /** The upkeep is done by now, so a read that fails is only a warning. */
@@ -18,7 +18,9 @@ async function reportDashboard({ store, github, clock }: Ports, step: Step): Pro
 }
 
 export const main = (): Promise<void> =>
-  runAction(async (ports, step) => {
-    reportRecovery(step, await maintain(ports));
+  runHook({ sweep: true }, async (ports, step) => {
+    const result = await maintain(ports);
+    reportRecovery(step, result);
     await reportDashboard(ports, step);
+    return result.launches;
   });

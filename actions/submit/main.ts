@@ -1,12 +1,12 @@
 import { submitFrom } from '@work-queue/queue';
 import { flagInput, textInput, workersInput } from '../support/inputs.ts';
 import { thisRun } from '../support/job.ts';
-import { runAction } from '../support/run.ts';
+import { runHook } from '../support/hook.ts';
 import { fieldsInput, sourceInput } from './inputs.ts';
 import { reportSubmission } from './report.ts';
 
 export const main = (): Promise<void> =>
-  runAction(async (ports, step) => {
+  runHook({ sweep: false }, async (ports, step) => {
     const result = await submitFrom(ports, {
       source: sourceInput(),
       fields: fieldsInput(),
@@ -18,4 +18,5 @@ export const main = (): Promise<void> =>
       occasion: `run-${thisRun().id}`,
     });
     reportSubmission(step, result);
+    return result.launches;
   });

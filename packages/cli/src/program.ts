@@ -3,6 +3,7 @@ import { Command } from 'commander';
 import { registerCompile } from './commands/compile.ts';
 import { registerImplement } from './commands/implement.ts';
 import { registerInit } from './commands/init.ts';
+import { registerIssues } from './commands/issues.ts';
 import { registerLocal } from './commands/local.ts';
 import { registerChangingWork, registerSteering } from './commands/operating.ts';
 import { registerReading } from './commands/reading.ts';
@@ -71,6 +72,9 @@ export function createProgram(installation: string): Command {
 
   program.commandsGroup('Without a ledger:');
   registerImplement(program);
+
+  program.commandsGroup('Backing Issues:');
+  registerIssues(program);
 
   program.commandsGroup('Help:');
   program.helpCommand('help [command]', 'show the flags and examples of a command');

@@ -21,6 +21,8 @@ export * from './input/json-limits.ts';
 export * from './input/parse-json.ts';
 export * from './input/settings.ts';
 export * from './input/validated.ts';
+export * from './issues/grants.ts';
+export * from './issues/status.ts';
 export * from './limits.ts';
 export type * from './ports.ts';
 export * from './scheduler/eligibility.ts';

@@ -1,5 +1,6 @@
 import { checkNewWork, checkRepositoryBounds, checkRouteBounds, type QueueHome } from '@work-queue/effects';
 import {
+  checkBackingIssue,
   checkPoolInstalled,
   deploymentForAdmission,
   type IdentifiedNode,
@@ -10,7 +11,7 @@ import {
   quote,
   workerNotAllowed,
 } from '@work-queue/ledger';
-import type { Bounds, Route } from '@work-queue/schemas';
+import type { Bounds, Route, Work } from '@work-queue/schemas';
 
 export interface AdmissionContext {
   home: QueueHome;
@@ -22,6 +23,9 @@ export interface AdmissionContext {
   bounds: Bounds | undefined;
   /** The route of each pinned node, by Work ID. */
   pins: ReadonlyMap<string, Route>;
+  serverUrl: string;
+  /** The archived Work that is bound to a backing Issue which the nodes name. */
+  archivedOwners: readonly Work[];
 }
 
 /** Everything that can refuse a new node. Returns the node with its pin. */
@@ -36,12 +40,7 @@ export function vetNode(context: AdmissionContext, node: IdentifiedNode): Identi
   const pin = context.pins.get(node.id);
   const terms = checkNewWork(home, (pin ?? route).contract, node);
   if (bounds) checkRepositoryBounds(bounds, terms);
-  if (node.task.backing_issue) {
-    throw new QueueError(
-      'projector_grant_missing',
-      'backing_issue needs a projector grant for that exact Issue in the Policy.',
-    );
-  }
+  checkBackingIssue(state, node, context.serverUrl, context.archivedOwners);
   return pin ? { ...node, task: { ...node.task, pin } } : node;
 }
 

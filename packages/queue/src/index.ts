@@ -7,6 +7,8 @@ export { ITEM_FORMATS } from './input/items.ts';
 export type { NodeFields } from './input/nodes.ts';
 export * from './input/times.ts';
 export * from './intake.ts';
+export * from './issues/hook.ts';
+export type { ProjectionResult } from './issues/projection.ts';
 export * from './launch.ts';
 export { enableDebugLog } from './log.ts';
 export * from './operator/index.ts';

@@ -4,6 +4,7 @@ import debug from 'debug';
 export const log = {
   dispatch: debug('work-queue:dispatch'),
   claims: debug('work-queue:claims'),
+  projection: debug('work-queue:projection'),
   delivery: debug('work-queue:delivery'),
   /** Verification of a delivery whose own run is gone. Operators know it under both spellings. */
   recovery(format: string, ...values: unknown[]): void {

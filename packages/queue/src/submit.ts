@@ -89,14 +89,16 @@ export async function submit(ports: Ports, submission: Submission): Promise<Subm
           routes,
           nodes.filter(({ id }) => !state.work.has(id) && !archived.has(id)),
         );
+        const issueIds = nodes.flatMap(({ task }) => task.backing_issue?.resource_id ?? []);
         return {
           ...intake,
           archived,
+          archivedOwners: await view.archived('issue', issueIds),
           pins,
           principal: pools.length > 0 ? await ports.github.principal() : undefined,
         };
       },
-      decide(draft, { published, graphs: identified, wanted, archived, pins, principal }) {
+      decide(draft, { published, graphs: identified, wanted, archived, archivedOwners, pins, principal }) {
         const { state } = draft;
         if (published) {
           const candidates = workers ?? [...published.workers.keys()];
@@ -109,7 +111,17 @@ export async function submit(ports: Ports, submission: Submission): Promise<Subm
           syncRoutes(draft, published, wanted);
         }
         survey.record(draft);
-        const context = { home: homeOf(ports), state, published, workers, bounds, pins };
+        const { serverUrl } = ports.github;
+        const context = {
+          home: homeOf(ports),
+          serverUrl,
+          state,
+          published,
+          workers,
+          bounds,
+          pins,
+          archivedOwners,
+        };
         const answer = identified.flatMap((nodes, index) =>
           admit(draft, nodes, {
             archived,

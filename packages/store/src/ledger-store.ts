@@ -54,9 +54,16 @@ export interface Compaction {
   bytesAfter: number;
 }
 
+/** Sees each draft once its request has decided, and may add to it. */
+export type Rider = (draft: Draft) => Promise<void>;
+
 /** The ledger on its branch. Every change to a queue goes through `publish`. */
 export class LedgerStore {
-  constructor(private readonly ports: PublishPorts & { branch: Branch }) {}
+  constructor(private readonly ports: PublishPorts & { branch: Branch; rider?: Rider }) {}
+
+  withRider(rider: Rider): LedgerStore {
+    return new LedgerStore({ ...this.ports, rider });
+  }
 
   get branchName(): string {
     return this.ports.branch.name;
@@ -103,6 +110,7 @@ export class LedgerStore {
       const stamp = { request: requestId, input, actor: await actor, nonce };
       const draft = new Draft(state, { at: clock.now(), ...stamp });
       decision = request.decide(draft, evidence);
+      await this.ports.rider?.(draft);
       const transaction = draft.close();
       const result = { requestId, view, transaction, owned: transaction !== undefined, decision };
       if (!transaction) return { result };

@@ -4,6 +4,7 @@ import {
   type DependencyStatus,
   type Inspection,
   inspectWork,
+  type LinkSummary,
   stateAround,
 } from '@work-queue/ledger';
 import { requireOneOf } from '../failure.ts';
@@ -36,7 +37,7 @@ export async function run(invocation: Invocation, flags: SelectorFlags): Promise
 export function inspectionLines(inspection: Inspection, scene: Scene): Line[] {
   const { work, details, scheduling, claim, dispatch } = inspection;
   const when = (time: number | null): string | null => (time === null ? null : moment(time, scene.now));
-  const { subject, backing_issue, max_attempts } = details;
+  const { subject, issue_link, max_attempts } = details;
   const attempts = inspection.selection.kind === 'claim' && claim ? [claim] : details.attempts;
   const unlisted = details.successors_total - details.successors.length;
   const successors = details.successors.map((one) => [workLabel(one), stateSpan(one.state)]);
@@ -55,7 +56,7 @@ export function inspectionLines(inspection: Inspection, scene: Scene): Line[] {
       ['Pinned to', details.execution_ref],
       ['Staged by', details.parent_work_id],
       ['Subject', subject && `${subject.repository}#${subject.number}`],
-      ['Backing Issue', backing_issue && `${backing_issue.repository}#${backing_issue.number}`],
+      ['Backing Issue', issue_link && linkText(issue_link)],
       ['Attempts used', `${work.attempts_used}${max_attempts === null ? '' : ` of ${max_attempts}`}`],
       ['Snoozes', details.snoozes > 0 && String(details.snoozes)],
       ['Results', details.results > 1 && String(details.results)],
@@ -72,6 +73,11 @@ export function inspectionLines(inspection: Inspection, scene: Scene): Line[] {
     titled('Reservation', reservationLines(dispatch ? [dispatch] : [], scene)),
     remedyLines(scheduling.remedies, scene),
   );
+}
+
+function linkText({ state, issue, reason }: LinkSummary): string {
+  const why = reason === null ? '' : ` (${reason})`;
+  return state === 'linked' ? `${issue}${why}` : `${issue === null ? '' : `${issue}, `}${state}${why}`;
 }
 
 function dependencyCells(dependency: DependencyStatus): Cell[] {

@@ -29,6 +29,10 @@ export class Draft {
     return this.stamp.at;
   }
 
+  get isEmpty(): boolean {
+    return this.ops.length === 0;
+  }
+
   emit(operation: Operation): void {
     applyOperation(this.state, operation, this.stamp);
     this.ops.push(operation);

@@ -1,4 +1,5 @@
 import type { Claim, FoldedRequest, JsonObject, Reservation, Work } from '@work-queue/schemas';
+import { boundIssueId } from '../issues/grants.ts';
 
 /** Archived Work can be found by this many leading digits of its ID, which is what people see and type. */
 export const SHORT_ID_LENGTH = 12;
@@ -15,6 +16,8 @@ export interface ArchivedRecords {
   graph: Work;
   node_key: Work;
   phase: Work;
+  /** By the ID of its backing Issue. */
+  issue: Work;
   claim: Claim;
   dispatch: Reservation;
   request: FoldedRequest;
@@ -24,10 +27,13 @@ export function archiveKey(kind: keyof ArchivedRecords, name: string): string {
   return `${kind} ${kind === 'work' ? name.slice(0, SHORT_ID_LENGTH) : name}`;
 }
 
-function workKeys({ id, task, phase }: Work): string[] {
+function workKeys(work: Work): string[] {
+  const { id, task, phase } = work;
+  const issue = boundIssueId(work);
   const keys = [archiveKey('work', id), archiveKey('graph', task.graph_id)];
   if (task.node_key !== ROOT_KEY) keys.push(archiveKey('node_key', task.node_key));
   if (phase === 'failed') keys.push(archiveKey('phase', phase));
+  if (issue !== undefined) keys.push(archiveKey('issue', issue));
   return keys;
 }
 

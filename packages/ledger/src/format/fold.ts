@@ -1,5 +1,6 @@
 import type { Checkpoint, Claim, FoldedRequest, Reservation, Work } from '@work-queue/schemas';
 import { jsonBytes } from '../digest.ts';
+import { awaitingProjection } from '../issues/status.ts';
 import { MINUTE_MS } from '../limits.ts';
 import { externalDependencies } from '../scheduler/eligibility.ts';
 import { claimsOf, evidenceKey, isSettled, predecessorIds, type QueueState } from '../state/queue-state.ts';
@@ -93,6 +94,7 @@ function divideWork(state: QueueState): { kept: Work[]; moved: Work[]; gone: Wor
   const all = [...state.work.values()];
   const whole = heldBySlots(state);
   const named = new Set(all.flatMap((work) => (isSettled(work) ? [] : predecessorIds(work))));
+  for (const { id } of awaitingProjection(state)) named.add(id);
   let bytes = 0;
   for (const work of latestSettled(state)) {
     named.add(work.id);

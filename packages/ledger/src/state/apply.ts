@@ -1,13 +1,20 @@
 import type { Operation, Transaction } from '@work-queue/schemas';
 import { claimRules } from './claim-rules.ts';
 import { findCycle } from './graph.ts';
+import { issueRules } from './issue-rules.ts';
 import { policyRules } from './policy-rules.ts';
 import { ensure, predecessorIds, type QueueState, reservationOf, workOf } from './queue-state.ts';
 import { reservationRules } from './reservation-rules.ts';
 import type { Rules, Stamp } from './transitions.ts';
 import { workRules } from './work-rules.ts';
 
-const rules: Rules<Operation['op']> = { ...policyRules, ...workRules, ...reservationRules, ...claimRules };
+const rules: Rules<Operation['op']> = {
+  ...policyRules,
+  ...workRules,
+  ...reservationRules,
+  ...claimRules,
+  ...issueRules,
+};
 
 /** Checks one operation against `state` and applies it. Throws `IllegalOperation`, and then `state` is spoilt. */
 export function applyOperation(state: QueueState, operation: Operation, stamp: Stamp): void {

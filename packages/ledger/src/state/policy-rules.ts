@@ -1,4 +1,5 @@
 import type { Policy } from '@work-queue/schemas';
+import { startMirroring } from './issue-rules.ts';
 import { newPoolState } from './pool-state.ts';
 import {
   deploymentOf,
@@ -52,6 +53,7 @@ export const policyRules: Rules<
 
   Configuration(state, { configuration }) {
     state.configuration = configuration;
+    for (const work of state.work.values()) startMirroring(state, work);
   },
 
   Deployment(state, { worker, route, source }) {

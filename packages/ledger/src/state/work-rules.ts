@@ -1,4 +1,5 @@
 import type { Work } from '@work-queue/schemas';
+import { startMirroring } from './issue-rules.ts';
 import { deploymentOf, ensure, isSettled, pauseOf, poolOf, type QueueState, workOf } from './queue-state.ts';
 import { addLabels, workLabels } from './tally.ts';
 import { countActivity, moveWork, remember, type Rules, type Stamp, startOver } from './transitions.ts';
@@ -36,6 +37,7 @@ export const workRules: Rules<
       claims: [],
       requests: [request],
     });
+    startMirroring(state, workOf(state, id));
     countActivity(state, 'submitted', at);
   },
 
@@ -73,6 +75,7 @@ export const workRules: Rules<
     poolOf(state, work.task.pool);
     deploymentOf(state, work.worker);
     startOver(state, work, stamp.at);
+    startMirroring(state, work);
   },
 
   Adopt(state, operation, stamp) {

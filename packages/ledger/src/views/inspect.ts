@@ -1,4 +1,5 @@
 import type { Claim, Edge, Task, Work } from '@work-queue/schemas';
+import { type LinkSummary, summarizeLink } from '../issues/status.ts';
 import { statusOf, type WorkState } from '../scheduler/eligibility.ts';
 import {
   evidenceKey,
@@ -51,6 +52,8 @@ export interface WorkDetails {
   parent_work_id: string | null;
   subject: Task['subject'] | null;
   backing_issue: Task['backing_issue'] | null;
+  /** Null for Work that is not mirrored. */
+  issue_link: LinkSummary | null;
   request_ids: string[];
 }
 
@@ -104,6 +107,7 @@ function workDetails(state: QueueState, work: Work, now: number): WorkDetails {
     parent_work_id: task.parent?.work_id ?? null,
     subject: task.subject ?? null,
     backing_issue: task.backing_issue ?? null,
+    issue_link: summarizeLink(work),
     request_ids: work.requests,
   };
 }

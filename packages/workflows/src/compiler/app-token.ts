@@ -1,10 +1,8 @@
 import type { GitHubAppOptions, SafeOutputs } from '@work-queue/schemas';
+import { mintStep } from '../emit/projector-token.ts';
 import type { Mapping } from '../emit/render.ts';
-import { PINNED } from '../emit/steps.ts';
 import type { TokenPermissions } from '../reading/workflow-file.ts';
 import type { Definition } from './definition.ts';
-
-export const APP_TOKEN = '${{ steps.app-token.outputs.token }}';
 
 const APP_PATH = ['safe-outputs', 'github-app'];
 
@@ -28,19 +26,23 @@ export function appTokenStep(
       'a key must not be in the repository. Store it as a secret, and write `${{ secrets.APP_PRIVATE_KEY }}`.',
     );
   }
-  const scopes = Object.entries(permissions).map(([scope, level]) => [`permission-${scope}`, level] as const);
-  if (scopes.length === 0) return undefined;
-  return {
-    id: 'app-token',
-    uses: PINNED.appToken,
-    with: {
-      'client-id': app['client-id'],
-      'app-id': app['app-id'],
-      'private-key': app['private-key'],
-      ...repositoryScope(definition, app, projectsIssues),
-      ...Object.fromEntries(scopes),
-    },
-  };
+  if (Object.keys(permissions).length === 0) return undefined;
+  return mintStep(
+    { ...credentialsOf(app), ...repositoryScope(definition, app, projectsIssues) },
+    permissions,
+  );
+}
+
+function credentialsOf(app: GitHubAppOptions): Mapping {
+  return { 'client-id': app['client-id'], 'app-id': app['app-id'], 'private-key': app['private-key'] };
+}
+
+/** The App that the generated workflows mirror Issues with: that of the first workflow which writes to the queue. */
+export function projectorApp(definitions: readonly Definition[]): Mapping | undefined {
+  const app = definitions.find((definition) => definition.app && definition.role !== 'observer')?.app;
+  if (!app) return undefined;
+  const scope = app.repositories && { owner: app.owner, repositories: app.repositories.join(',') };
+  return { ...credentialsOf(app), ...scope };
 }
 
 /** With neither input, the token covers the workflow's own repository. An owner alone would cover all of theirs. */

@@ -1,10 +1,12 @@
 import { parseSettings, printable, QueueError, quote, suggestion } from '@work-queue/ledger';
 import type { SafeOutputs } from '@work-queue/schemas';
 import { actionSourceOf, type ActionSource } from '../emit/action-source.ts';
+import { ISSUE_EVENTS_FILE, issueEventsWorkflow } from '../emit/issue-events.ts';
 import { MAINTENANCE_FILE, maintenanceWorkflow } from '../emit/maintenance.ts';
 import { isGenerated } from '../emit/render.ts';
 import { readWorkerContract, workerNameOf } from '../reading/worker-contract.ts';
 import { parseWorkflowFile } from '../reading/workflow-file.ts';
+import { projectorApp } from './app-token.ts';
 import { readDefinition, type Definition } from './definition.ts';
 import { renderLock } from './lock.ts';
 import { COMPILE_ERROR, lineProblem, splitMarkdown, usesQueue } from './markdown.ts';
@@ -61,17 +63,26 @@ export function compileFolder(folder: FolderFiles, options: CompileOptions = {})
 
   if (named.length === 0)
     for (const file of folder.keys()) if (isOrphan(folder, file)) files.set(file, undefined);
+  const app = projectorApp(
+    [...sources.values()].filter((one): one is Definition => !(one instanceof QueueError)),
+  );
   const maintenance = folder.get(MAINTENANCE_FILE);
   if (maintenance !== undefined && !isGenerated(maintenance)) {
     notes.push(`${pathOf(MAINTENANCE_FILE)} was written by something else, and is left alone.`);
   } else if (files.size > 0 || workers.length > 0 || maintenance !== undefined) {
-    files.set(MAINTENANCE_FILE, maintenanceWorkflow(settings, actions));
+    files.set(MAINTENANCE_FILE, maintenanceWorkflow(settings, actions, app));
   } else {
     throw new QueueError(
       COMPILE_ERROR,
       `No workflow in ${WORKFLOWS_FOLDER} uses the queue. Add a Markdown file with \`tools.work-queue\` in its ` +
         'frontmatter, or run `work-queue init`.',
     );
+  }
+  const events = folder.get(ISSUE_EVENTS_FILE);
+  if (events === undefined ? settings.issues : isGenerated(events)) {
+    files.set(ISSUE_EVENTS_FILE, issueEventsWorkflow(settings, actions, app));
+  } else if (settings.issues) {
+    notes.push(`${pathOf(ISSUE_EVENTS_FILE)} was written by something else, and is left alone.`);
   }
   return { files, actions, notes };
 }

@@ -8,6 +8,7 @@ import {
   projectionPermissions,
   READ_QUEUE,
 } from '../emit/permissions.ts';
+import { APP_TOKEN } from '../emit/projector-token.ts';
 import { generatedHeader, renderWorkflow, toYaml, type Mapping } from '../emit/render.ts';
 import {
   checkout,
@@ -21,7 +22,7 @@ import { sourceHashComment } from '../reading/source-hash.ts';
 import { TOOLSETS_VARIABLE } from '../reading/worker-contract.ts';
 import type { TokenPermissions } from '../reading/workflow-file.ts';
 import { objectOf } from '../reading/yaml-source.ts';
-import { APP_TOKEN, appTokenStep } from './app-token.ts';
+import { appTokenStep } from './app-token.ts';
 import type { Definition } from './definition.ts';
 import { engineSteps } from './engines/engine-steps.ts';
 import { dispatchInputsOf, isCheckout } from './frontmatter-rules.ts';

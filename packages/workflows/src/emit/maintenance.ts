@@ -1,7 +1,8 @@
 import type { Settings } from '@work-queue/ledger';
 import { actionReference, VENDOR_FOLDER, type ActionSource } from './action-source.ts';
 import { combined, READ_EVIDENCE, writerPermissions } from './permissions.ts';
-import { generatedHeader, renderWorkflow } from './render.ts';
+import { projectingSteps } from './projector-token.ts';
+import { generatedHeader, type Mapping, renderWorkflow } from './render.ts';
 import { trustedJob } from './steps.ts';
 
 export const MAINTENANCE_FILE = 'agentics-maintenance.yml';
@@ -9,8 +10,15 @@ export const MAINTENANCE_FILE = 'agentics-maintenance.yml';
 /** GitHub delays and drops the most schedules on the hour. */
 const HOURLY = '37 * * * *';
 
+/** The token that writes Issues also verifies deliveries. */
+const VERIFY = { ...READ_EVIDENCE, contents: 'read' };
+
 /** Undefined when the settings turn maintenance off. */
-export function maintenanceWorkflow(settings: Settings, actions: ActionSource): string | undefined {
+export function maintenanceWorkflow(
+  settings: Settings,
+  actions: ActionSource,
+  app?: Mapping,
+): string | undefined {
   if (!settings.maintenance) return undefined;
   const job = {
     // A trigger can't name the default branch, so the job does. A skipped job costs nothing.
@@ -26,6 +34,12 @@ export function maintenanceWorkflow(settings: Settings, actions: ActionSource): 
       push: { branches: ['**'], paths: ['.github/workflows/**', `${VENDOR_FOLDER}/**`] },
     },
     permissions: {},
-    jobs: { maintenance: trustedJob(actions, job, [{ uses: actionReference(actions, 'maintenance') }]) },
+    jobs: {
+      maintenance: trustedJob(
+        actions,
+        job,
+        projectingSteps(settings, { uses: actionReference(actions, 'maintenance') }, app, VERIFY),
+      ),
+    },
   });
 }

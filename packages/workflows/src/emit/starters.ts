@@ -1,6 +1,7 @@
 import type { Settings } from '@work-queue/ledger';
 import { actionReference, type ActionSource } from './action-source.ts';
 import { READ_QUEUE, writerPermissions } from './permissions.ts';
+import { projectingSteps } from './projector-token.ts';
 import { renderWorkflow } from './render.ts';
 import { DEFAULT_RUNNER, subjectCheckout, trustedJob, workerFinishJob, workerTrigger } from './steps.ts';
 
@@ -22,7 +23,13 @@ export function starterProducer(settings: Settings, actions: ActionSource): stri
   return renderWorkflow(['# Adds Work to the queue. A node that is already there is not added again.'], {
     name: STARTER_PRODUCER,
     on: 'workflow_dispatch',
-    jobs: { submit: trustedJob(actions, { permissions: writerPermissions(settings) }, [submit]) },
+    jobs: {
+      submit: trustedJob(
+        actions,
+        { permissions: writerPermissions(settings) },
+        projectingSteps(settings, submit),
+      ),
+    },
   });
 }
 
@@ -45,7 +52,11 @@ export function starterWorker(settings: Settings, actions: ActionSource): string
           { run: 'work-queue each -- cat' },
         ],
       },
-      safe_outputs: workerFinishJob(actions, finishJob, [{ uses: actionReference(actions, 'finish') }]),
+      safe_outputs: workerFinishJob(
+        actions,
+        finishJob,
+        projectingSteps(settings, { uses: actionReference(actions, 'finish') }),
+      ),
     },
   });
 }

@@ -1,6 +1,7 @@
 import { parseSettings, QueueError, SETTINGS_PATH } from '@work-queue/ledger';
 import { actionsInUse, compileFolder, pathOf, type CompileOptions } from '../compiler/compile-folder.ts';
 import { VENDOR_FOLDER, type ActionSource } from '../emit/action-source.ts';
+import { ISSUE_EVENTS_FILE, issueEventsWorkflow } from '../emit/issue-events.ts';
 import { MAINTENANCE_FILE, maintenanceWorkflow } from '../emit/maintenance.ts';
 import { drains } from '../emit/permissions.ts';
 import { isGenerated } from '../emit/render.ts';
@@ -32,6 +33,7 @@ export function initRepository({ cwd, installation }: Place, chosenActions?: Act
     [`${STARTER_PRODUCER}.yml`]: starterProducer(settings, actions),
     [`${STARTER_WORKER}.yml`]: starterWorker(settings, actions),
     [MAINTENANCE_FILE]: maintenanceWorkflow(settings, actions),
+    [ISSUE_EVENTS_FILE]: issueEventsWorkflow(settings, actions),
   };
   const changes: FileChange[] = [];
   for (const [file, text] of Object.entries(files)) {

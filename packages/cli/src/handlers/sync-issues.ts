@@ -1,0 +1,27 @@
+import { QueueError, shortId } from '@work-queue/ledger';
+import { syncIssues } from '@work-queue/queue/issues/sync-issues';
+import type { Invocation } from '../invocation.ts';
+import { table } from '../output/table.ts';
+
+export async function run(invocation: Invocation): Promise<void> {
+  const { requestId } = invocation.globals;
+  if (requestId === undefined) {
+    throw new QueueError(
+      'invalid_flags',
+      'Give --request-id. `work-queue trace --work-id ID` shows the request that ended a Work.',
+    );
+  }
+  const { warnings, problems, ...json } = await syncIssues(await invocation.connect(), requestId);
+  const rows = json.issues.map(({ work_id, issue, status, outcome }) => [
+    shortId(work_id),
+    issue ?? '',
+    status,
+    outcome,
+  ]);
+  invocation.report({
+    json,
+    text: () => table(['WORK', 'ISSUE', 'STATUS', 'OUTCOME'], rows),
+    warnings,
+    problems,
+  });
+}

@@ -1,0 +1,103 @@
+import type { IssueIdentity, ProjectorGrant, Task, Work } from '@work-queue/schemas';
+import { QueueError } from '../errors.ts';
+import type { QueueState } from '../state/queue-state.ts';
+import { quote } from '../text.ts';
+
+/** Who writes to Issues: a credential, in one workflow at one commit. */
+export interface ProjectorIdentity {
+  principal: string;
+  workflow: string;
+  ref: string;
+}
+
+const sameName = (one: string, other: string): boolean => one.toLowerCase() === other.toLowerCase();
+
+function sameIssue(one: IssueIdentity, other: IssueIdentity): boolean {
+  return (
+    sameName(one.host, other.host) &&
+    sameName(one.repository, other.repository) &&
+    one.repository_id === other.repository_id &&
+    one.resource_id === other.resource_id &&
+    one.number === other.number
+  );
+}
+
+/** The port may be left out. */
+export function isHostOf(serverUrl: string, host: string): boolean {
+  const url = new URL(serverUrl);
+  return sameName(url.host, host) || sameName(url.hostname, host);
+}
+
+/** The ID of the Issue that a Work names, or is linked to. */
+export function boundIssueId({ task, mirror }: Pick<Work, 'task' | 'mirror'>): string | undefined {
+  return task.backing_issue?.resource_id ?? mirror?.link?.resource_id.toString();
+}
+
+/** The grants for a Work's pool and, if it names a backing Issue, for exactly that Issue. */
+export function grantsCovering(
+  { policy }: QueueState,
+  { pool, backing_issue: issue }: Task,
+): ProjectorGrant[] {
+  const names = ({ repositories, backing_issues = [] }: ProjectorGrant): boolean =>
+    !issue ||
+    (repositories.some((repository) => sameName(repository, issue.repository)) &&
+      backing_issues.some((granted) => sameIssue(granted, issue)));
+  return policy?.projectors?.filter((grant) => grant.pools.includes(pool) && names(grant)) ?? [];
+}
+
+/** Of those, the ones that `projector` holds for an Issue in `repository`. */
+export function grantsHeld(
+  state: QueueState,
+  task: Task,
+  repository: string,
+  projector: ProjectorIdentity,
+): ProjectorGrant[] {
+  return grantsCovering(state, task).filter(
+    ({ principal, workflow, ref, repositories }) =>
+      sameName(principal, projector.principal) &&
+      workflow === projector.workflow &&
+      ref === projector.ref &&
+      repositories.some((granted) => sameName(granted, repository)),
+  );
+}
+
+/** Refuses a new node whose `backing_issue` could never be mirrored, or is taken. */
+export function checkBackingIssue(
+  state: QueueState,
+  { task }: Pick<Work, 'task'>,
+  serverUrl: string,
+  archived: readonly Work[],
+): void {
+  const issue = task.backing_issue;
+  if (!issue) return;
+  const name = `${issue.repository}#${issue.number}`;
+  if (!isHostOf(serverUrl, issue.host)) {
+    throw new QueueError(
+      'backing_issue_invalid',
+      `backing_issue.host is ${quote(issue.host)}; it must be this queue's server, ${new URL(serverUrl).hostname}.`,
+    );
+  }
+  if (grantsCovering(state, task).length === 0) {
+    throw new QueueError(
+      'projector_grant_missing',
+      `The Policy has no projector grant for exactly the backing_issue ${name} in pool ${quote(task.pool)}. ` +
+        `This prints one, and the Issue's identity: work-queue projector-grant --issue ${name}`,
+    );
+  }
+  if (!state.configuration?.issues) {
+    throw new QueueError(
+      'issues_off',
+      'backing_issue needs work_queue.issues to be on in .github/workflows/aw.json, on the default branch.',
+    );
+  }
+  const owner = [...state.work.values(), ...archived].find(
+    (work) => boundIssueId(work) === issue.resource_id,
+  );
+  if (owner) {
+    throw new QueueError(
+      'backing_issue_taken',
+      `${name} is the backing Issue of Work ${owner.id.slice(0, 12)}, and an Issue backs only one Work. ` +
+        "Use another Issue, or make this one the Work's subject.",
+    );
+  }
+}

@@ -1,0 +1,148 @@
+import type { IssueCreator, Mirror, ShownStatus, Work } from '@work-queue/schemas';
+import type { Draft } from '../decisions/draft.ts';
+import { HOUR_MS, LISTING_LAG_MS, MINUTE_MS } from '../limits.ts';
+import { isSettled, type QueueState } from '../state/queue-state.ts';
+import { grantsHeld, type ProjectorIdentity } from './grants.ts';
+import { isBehind, isGoneForGood, type IssueStatus, issueStatusOf } from './status.ts';
+
+/** A creator starts no creation later than this after its intent. */
+export const CREATION_WINDOW_MS = 4 * MINUTE_MS;
+/** GitHub allows 500 new things an hour. An Issue and its summary are two, and delivery needs some. */
+const MAX_NEW_ISSUES_PER_HOUR = 200;
+/** How long a hook leaves alone what has just failed, so that a lasting fault doesn't cost every worker a push. */
+const HAND_BACK_REST_MS = 5 * MINUTE_MS;
+
+/** The reason for handing back what was never tried, because all writes were failing. */
+export const HALTED = 'projection_halted';
+export const OUT_OF_TIME = 'out_of_time';
+
+export type MirroredWork = Work & { mirror: Mirror };
+
+export interface Projector extends Omit<ProjectorIdentity, 'principal'> {
+  /** Finding it out can cost calls, so it is known only once `needsPrincipal` has said so. */
+  principal?: string;
+  runId: number;
+  runAttempt: number;
+}
+
+/** An Issue to create or to update. */
+export interface Chore {
+  work: MirroredWork;
+  status: IssueStatus;
+  /** False for a backing Issue that the projector has no grant for. */
+  granted: boolean;
+}
+
+export function mirroredWork(state: QueueState): MirroredWork[] {
+  return [...state.work.values()].filter((work): work is MirroredWork => work.mirror !== undefined);
+}
+
+export function needsPrincipal(state: QueueState, { workflow }: Projector): boolean {
+  return (
+    state.policy?.projectors?.some((grant) => grant.workflow === workflow) === true ||
+    mirroredWork(state).some(({ mirror }) => !mirror.link && !mirror.creator && !mirror.lost)
+  );
+}
+
+export function choreFor(state: QueueState, work: MirroredWork, now: number, projector: Projector): Chore {
+  const { task, mirror } = work;
+  const { principal = '' } = projector;
+  const repository = (task.backing_issue ?? mirror.link)?.repository;
+  const grants =
+    repository === undefined ? [] : grantsHeld(state, task, repository, { ...projector, principal });
+  const status = issueStatusOf(state, work, now);
+  const closes =
+    status.status === 'done' &&
+    mirror.closable &&
+    grants.some(({ completion_policy }) => completion_policy === 'close-on-result');
+  return {
+    work,
+    status: closes ? { ...status, closes } : status,
+    granted: !task.backing_issue || grants.length > 0,
+  };
+}
+
+function isOwed({ work: { mirror }, status }: Chore): boolean {
+  return (
+    isBehind(mirror, status) || (status.closes === true && !mirror.shown?.closes && !isGoneForGood(mirror))
+  );
+}
+
+/** Running and settled Work comes first. What has failed before comes last, so that it can't starve the rest. */
+function rank({ work: { mirror }, status: { status } }: Chore): number {
+  const reason = mirror.hand_back?.reason;
+  const hasFailed = reason !== undefined && reason !== HALTED && reason !== OUT_OF_TIME;
+  return (hasFailed ? 2 : 0) + (status === 'queued' || status === 'blocked' ? 1 : 0);
+}
+
+export function byUrgency(a: Chore, b: Chore): number {
+  return rank(a) - rank(b);
+}
+
+/** All that nobody has taken on, most urgent first. */
+export function openChores(state: QueueState, now: number, projector: Projector): Chore[] {
+  return mirroredWork(state)
+    .filter(({ mirror }) => !mirror.creator)
+    .map((work) => choreFor(state, work, now, projector))
+    .filter(isOwed)
+    .sort(byUrgency);
+}
+
+/**
+ * An update costs three calls, so a hook gives a waiting Issue only one before its Work settles, and leaves any
+ * others to maintenance. An Issue that says "running" or "verifying" is always put right.
+ */
+export function canWaitForMaintenance({ work }: Chore): boolean {
+  const { shown, interim_round } = work.mirror;
+  const saysWaiting = shown?.status === 'queued' || shown?.status === 'blocked';
+  return saysWaiting && !isSettled(work) && interim_round === work.rounds;
+}
+
+/** Whether a chore may be added to a transaction that is being written for another purpose. */
+export function mayRideOn({ state, stamp, now }: Draft): (chore: Chore) => boolean {
+  const isRecent = ({ hand_back }: Mirror): boolean =>
+    hand_back !== undefined && hand_back.reason !== OUT_OF_TIME && now < hand_back.at + HAND_BACK_REST_MS;
+  const isHalted = mirroredWork(state).some(
+    ({ mirror }) => mirror.hand_back?.reason === HALTED && isRecent(mirror),
+  );
+  return ({ work: { mirror, requests, claims, phase, settled_at = 0 } }) => {
+    // The writer of a Completion settles it in its next push.
+    if (phase === 'verifying' && state.claims.get(claims.at(-1) ?? '')?.nonce === stamp.nonce) return false;
+    if (requests[0] === stamp.request) return true;
+    return !isHalted && (!isRecent(mirror) || settled_at > (mirror.hand_back?.at ?? 0));
+  };
+}
+
+export function writesFor({ link }: Mirror): number {
+  return link ? 3 : 2;
+}
+
+export function shownAs({ status, digest, closes }: ShownStatus): ShownStatus {
+  return { status, digest, closes };
+}
+
+/** Makes the draft's writer the one who does the first of `chores`, as many as `writes` allow. */
+export function takeOn(draft: Draft, chores: readonly Chore[], projector: Projector, writes: number): void {
+  const { principal, runId: run_id, runAttempt: run_attempt } = projector;
+  const recent = mirroredWork(draft.state).filter(
+    ({ mirror }) => ((mirror.link ?? mirror.creator)?.at ?? 0) > draft.now - HOUR_MS,
+  );
+  let creations = MAX_NEW_ISSUES_PER_HOUR - recent.length;
+  for (const { work, status, granted } of chores) {
+    const cost = writesFor(work.mirror);
+    if (!granted || cost > writes) continue;
+    if (work.mirror.link) draft.emit({ op: 'IssueUpdate', work: work.id, shown: shownAs(status) });
+    else if (principal === undefined || creations-- <= 0) continue;
+    else draft.emit({ op: 'IssueIntent', work: work.id, principal, run_id, run_attempt });
+    writes -= cost;
+  }
+}
+
+export function mayStillCreate({ at, unanswered_at }: IssueCreator, now: number): boolean {
+  return unanswered_at === undefined && now < at + CREATION_WINDOW_MS;
+}
+
+/** From when a listing without the Issue shows that an ended creator never made it. */
+export function absenceCountsAt({ at, unanswered_at }: IssueCreator): number {
+  return (unanswered_at ?? at + CREATION_WINDOW_MS) + LISTING_LAG_MS;
+}

@@ -1,0 +1,103 @@
+import type { IssueSettings, IssueStatusName, Mirror, ShownStatus, Work } from '@work-queue/schemas';
+import { digestOf } from '../digest.ts';
+import { HOUR_MS } from '../limits.ts';
+import { statusOf } from '../scheduler/eligibility.ts';
+import { isSettled, type QueueState } from '../state/queue-state.ts';
+
+export const ISSUE_STATUSES: readonly IssueStatusName[] = [
+  'queued',
+  'blocked',
+  'running',
+  'verifying',
+  'needs-review',
+  'done',
+  'failed',
+  'cancelled',
+];
+
+/** An update that nobody has checked for this long is taken on trust. */
+export const UNCONFIRMED_UPDATE_MS = 24 * HOUR_MS;
+/** Issues that can't be written must not make the live state grow for ever. */
+const MAX_AWAITING_PROJECTION = 4096;
+
+/** What a Work's Issue should show. */
+export interface IssueStatus extends ShownStatus {
+  reason?: string;
+  /** When a wait ends by itself. */
+  until?: number;
+}
+
+export function statusLabel({ label }: IssueSettings, status: IssueStatusName): string {
+  return `${label.trim().replace(/\s+/g, '-')}:${status}`;
+}
+
+export function issueStatusOf(state: QueueState, work: Work, now: number): IssueStatus {
+  const { state: workState, reason, hold } = statusOf(state, work, now);
+  const named = (
+    status: IssueStatusName,
+    facts: Pick<IssueStatus, 'reason' | 'until'> = {},
+  ): IssueStatus => ({
+    status,
+    ...facts,
+    digest: digestOf([status, facts, work.rounds, status === 'running' && work.claims.at(-1)], 16),
+  });
+  switch (workState) {
+    case 'available':
+      return named('queued');
+    case 'waiting':
+      // Such Work only waits its turn, and every turn would otherwise rewrite all the Issues of its key.
+      if (reason === 'key_busy') return named('queued');
+      return named('blocked', { reason, until: hold && 'until' in hold ? hold.until : undefined });
+    case 'claimed':
+      return named('running');
+    case 'done':
+      return named(
+        work.result?.resources?.some(({ type }) => type === 'create_pull_request') ? 'needs-review' : 'done',
+      );
+    default:
+      return named(workState, { reason });
+  }
+}
+
+export function isGoneForGood({ lost }: Mirror): boolean {
+  return lost !== undefined && lost !== 'missing';
+}
+
+/** Whether the Work lacks an Issue, or has one that nobody has set out to bring to `status`. */
+export function isBehind(mirror: Mirror, status: ShownStatus): boolean {
+  return !isGoneForGood(mirror) && mirror.shown?.digest !== status.digest;
+}
+
+/** Settled Work that must stay out of the archive, because its Issue may not show its end yet. */
+export function awaitingProjection(state: QueueState): Work[] {
+  if (!state.configuration?.issues) return [];
+  const behind: Work[] = [];
+  const unconfirmed: Work[] = [];
+  for (const work of state.work.values()) {
+    const { mirror } = work;
+    if (!mirror || !isSettled(work)) continue;
+    const { confirmed, at = 0 } = mirror.shown ?? {};
+    if (isBehind(mirror, issueStatusOf(state, work, state.time))) behind.push(work);
+    else if (!confirmed && at > state.time - UNCONFIRMED_UPDATE_MS) unconfirmed.push(work);
+  }
+  return [...unconfirmed, ...behind].slice(-MAX_AWAITING_PROJECTION);
+}
+
+export interface LinkSummary {
+  state: 'pending' | 'linked' | 'lost';
+  /** `OWNER/NAME#NUMBER`. */
+  issue: string | null;
+  reason: string | null;
+}
+
+export function summarizeLink({ task, mirror }: Work): LinkSummary | null {
+  if (!mirror) return null;
+  const { link, lost, creator, hand_back } = mirror;
+  const target = link ?? task.backing_issue;
+  const creation = creator && (creator.unanswered_at === undefined ? 'being_created' : 'creation_unanswered');
+  return {
+    state: lost ? 'lost' : link ? 'linked' : 'pending',
+    issue: target ? `${target.repository}#${target.number}` : null,
+    reason: lost ?? creation ?? hand_back?.reason ?? null,
+  };
+}

@@ -1,0 +1,66 @@
+import type { IssueCreator, Mirror, Work } from '@work-queue/schemas';
+import { grantsCovering } from '../issues/grants.ts';
+import { ensure, isSettled, type QueueState, workOf } from './queue-state.ts';
+import type { Rules } from './transitions.ts';
+
+/** While `issues` is on, unsettled Work is owed an Issue. It stays so even if it settles before any hook runs. */
+export function startMirroring(state: QueueState, work: Work): void {
+  if (!state.configuration?.issues || work.mirror || isSettled(work)) return;
+  const closable = grantsCovering(state, work.task).some(
+    (grant) => grant.completion_policy === 'close-on-result',
+  );
+  work.mirror = closable ? { closable } : {};
+}
+
+function mirrorOf(state: QueueState, id: string): Mirror {
+  const { mirror } = workOf(state, id);
+  ensure(mirror, `Work ${id} is not mirrored`);
+  return mirror;
+}
+
+function creatorOf({ creator }: Mirror): IssueCreator {
+  ensure(creator, 'nobody is creating this Issue');
+  return creator;
+}
+
+/** The operations in the life of a backing Issue. None of them changes what is scheduled. */
+export const issueRules: Rules<
+  'IssueIntent' | 'IssueUnanswered' | 'IssueHandBack' | 'IssueLink' | 'IssueUpdate' | 'IssueReport'
+> = {
+  IssueIntent(state, { work, principal, run_id, run_attempt }, { at, nonce }) {
+    const mirror = mirrorOf(state, work);
+    ensure(!mirror.link && !mirror.creator, 'this Work has an Issue, or a creator for one');
+    mirror.creator = { nonce, at, principal, run_id, run_attempt };
+  },
+
+  IssueUnanswered(state, { work }, { at }) {
+    creatorOf(mirrorOf(state, work)).unanswered_at = at;
+  },
+
+  IssueHandBack(state, { work, reason }, { at }) {
+    Object.assign(mirrorOf(state, work), { creator: undefined, shown: undefined, hand_back: { at, reason } });
+  },
+
+  IssueLink(state, { work, repository, number, resource_id }, { at }) {
+    const mirror = mirrorOf(state, work);
+    const named = workOf(state, work).task.backing_issue?.resource_id;
+    ensure(!mirror.link, 'an IssueLink never changes');
+    ensure((named ?? String(resource_id)) === String(resource_id), 'the Work names another Issue');
+    const link = { repository, number, resource_id, principal: creatorOf(mirror).principal, at };
+    Object.assign(mirror, { link, creator: undefined, hand_back: undefined });
+  },
+
+  IssueUpdate(state, { work: id, shown }, { at, nonce }) {
+    const [work, mirror] = [workOf(state, id), mirrorOf(state, id)];
+    ensure(mirror.link, 'this Work has no Issue yet');
+    Object.assign(mirror, { shown: { ...shown, at, nonce }, hand_back: undefined, lost: undefined });
+    if (!isSettled(work)) mirror.interim_round = work.rounds;
+  },
+
+  IssueReport(state, { work, shown, summary, lost }, { at, nonce }) {
+    const mirror = mirrorOf(state, work);
+    if (shown) mirror.shown = { ...shown, at, nonce, confirmed: true };
+    if (summary) mirror.summary = summary;
+    if (lost) Object.assign(mirror, { lost, creator: undefined });
+  },
+};

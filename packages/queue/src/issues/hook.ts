@@ -1,0 +1,29 @@
+import type { RunIdentity } from '@work-queue/ledger';
+import type { LaunchReport } from '../launch.ts';
+import type { Ports } from '../ports.ts';
+import type { Projection, ProjectionResult } from './projection.ts';
+
+export interface ProjectionRequest {
+  run: Pick<RunIdentity, 'id' | 'attempt' | 'path' | 'headSha'>;
+  /** A sweep also checks Issues against the ledger, and leaves nothing for later that it has room for. */
+  sweep: boolean;
+}
+
+export interface ProjectionHook {
+  /** For the operation. What is to be mirrored is added to the transactions that it writes anyway. */
+  ports: Ports;
+  /** Writes the Issues, once the operation is over. Undefined when `issues` is off. */
+  project(launches?: readonly LaunchReport[]): Promise<ProjectionResult | undefined>;
+}
+
+/** With `issues` off this reads nothing, and loads none of the projection's code. */
+export function projectionHook(ports: Ports, request: ProjectionRequest): ProjectionHook {
+  let projection: Projection | undefined;
+  const store = ports.store.withRider(async (draft) => {
+    if (!draft.state.configuration?.issues) return;
+    const { Projection } = await import('./projection.ts');
+    projection ??= new Projection(ports, request);
+    await projection.ride(draft);
+  });
+  return { ports: { ...ports, store }, project: async (launches) => projection?.complete(launches) };
+}

@@ -1,0 +1,96 @@
+import { type Draft, MINUTE_MS, type QueueState } from '@work-queue/ledger';
+import {
+  absenceCountsAt,
+  mayStillCreate,
+  type MirroredWork,
+  mirroredWork,
+} from '@work-queue/ledger/issues/plan';
+import type { IssueCreator } from '@work-queue/schemas';
+import type { Ports } from '../ports.ts';
+import { type Address, addressOf } from './issue-writer.ts';
+import type { Pace } from './pace.ts';
+import { isMadeBy } from './texts.ts';
+
+/** A creator's clock may be ahead of GitHub's. */
+export const CLOCK_MARGIN_MS = 5 * MINUTE_MS;
+
+/** What became of a creation that has no receipt. Without an `issue`, it is known not to have happened. */
+export interface Finding {
+  work: string;
+  nonce: string;
+  issue?: Address;
+}
+
+interface Orphan {
+  work: MirroredWork;
+  creator: IssueCreator;
+}
+
+/** Looks for the Issues of creators that have ended. A hook doesn't spend calls on one that may be at work. */
+export async function findUnreceipted(
+  { github, clock }: Ports,
+  pace: Pace,
+  state: QueueState,
+  sweep: boolean,
+  isMine: (work: MirroredWork) => boolean,
+): Promise<Finding[]> {
+  const verdicts = new Map<string, boolean>();
+  async function hasEnded(creator: IssueCreator): Promise<boolean> {
+    const { nonce, unanswered_at, run_id, run_attempt } = creator;
+    if (unanswered_at !== undefined) return true;
+    if (!verdicts.has(nonce)) {
+      const run = await github.getRun(run_id);
+      const isLate = !mayStillCreate(creator, clock.now());
+      verdicts.set(nonce, run ? run.ended || run.attempt > run_attempt : isLate);
+    }
+    return verdicts.get(nonce) === true;
+  }
+
+  const findings: Finding[] = [];
+  const orphans: Orphan[] = [];
+  for (const work of mirroredWork(state)) {
+    const { creator } = work.mirror;
+    if (!creator || isMine(work) || (!sweep && mayStillCreate(creator, clock.now()))) continue;
+    if (!(await hasEnded(creator))) continue;
+    // Taking up an existing Issue is safe to repeat.
+    if (work.task.backing_issue) findings.push({ work: work.id, nonce: creator.nonce });
+    else orphans.push({ work, creator });
+  }
+  if (orphans.length === 0) return findings;
+
+  const startedAt = clock.now();
+  const found = await listBackTo(pace, github.repository, orphans);
+  // The replies have set the clock by GitHub's.
+  const listedAt = Math.min(startedAt, clock.now());
+  for (const { work, creator } of orphans) {
+    const issue = found.get(work.id);
+    if (issue || listedAt >= absenceCountsAt(creator))
+      findings.push({ work: work.id, nonce: creator.nonce, issue });
+  }
+  return findings;
+}
+
+/** The plain listing, because a filtered one can lag for days. It is newest first, so an original replaces its copy. */
+async function listBackTo(
+  pace: Pace,
+  repository: string,
+  orphans: readonly Orphan[],
+): Promise<Map<string, Address>> {
+  const earliest = Math.min(...orphans.map(({ creator }) => creator.at)) - CLOCK_MARGIN_MS;
+  const found = new Map<string, Address>();
+  for await (const issue of pace.list((github) => github.listIssues(repository, { state: 'all' }))) {
+    if (issue.createdAtMs < earliest) break;
+    const orphan = orphans.find(({ work, creator }) => isMadeBy(issue, work, creator));
+    if (orphan) found.set(orphan.work.id, addressOf(issue));
+  }
+  return found;
+}
+
+export function recordFindings(draft: Draft, findings: readonly Finding[]): void {
+  for (const { work, nonce, issue } of findings) {
+    if (draft.state.work.get(work)?.mirror?.creator?.nonce !== nonce) continue;
+    draft.emit(
+      issue ? { op: 'IssueLink', work, ...issue } : { op: 'IssueHandBack', work, reason: 'creator_ended' },
+    );
+  }
+}
