@@ -70,11 +70,11 @@ export function createProgram(installation: string): Command {
   program.commandsGroup('Check and repair:');
   registerRecovering(program);
 
-  program.commandsGroup('Without a ledger:');
-  registerImplement(program);
-
   program.commandsGroup('Backing Issues:');
   registerIssues(program);
+
+  program.commandsGroup('Without a ledger:');
+  registerImplement(program);
 
   program.commandsGroup('Help:');
   program.helpCommand('help [command]', 'show the flags and examples of a command');

@@ -41,6 +41,7 @@ function showRun(run: Run, asOf = Infinity) {
     },
     ...{ actor: { login: run.actor }, display_title: run.title, status, conclusion },
     created_at: timestamp(run.createdAt),
+    updated_at: timestamp(run.statuses.findLast(({ since }) => since <= asOf)?.since ?? run.createdAt),
   };
 }
 

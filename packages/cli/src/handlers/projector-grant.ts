@@ -1,5 +1,5 @@
-import { QueueError } from '@work-queue/ledger';
 import { proposeGrants } from '@work-queue/queue/issues/grant';
+import { usageError } from '../failure.ts';
 import type { Invocation } from '../invocation.ts';
 
 interface Flags {
@@ -14,8 +14,7 @@ interface Flags {
 export async function run(invocation: Invocation, flags: Flags): Promise<void> {
   const { issue: issues = [], workflow: workflows, pool: pools, principal, closeOnResult } = flags;
   if (issues.length === 0 && !closeOnResult) {
-    throw new QueueError(
-      'invalid_flags',
+    throw usageError(
       'Give --issue, --close-on-result, or both. Issues that the queue creates and leaves open need no grant.',
     );
   }

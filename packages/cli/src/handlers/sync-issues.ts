@@ -1,13 +1,13 @@
-import { QueueError, shortId } from '@work-queue/ledger';
+import { shortId } from '@work-queue/ledger';
 import { syncIssues } from '@work-queue/queue/issues/sync-issues';
+import { usageError } from '../failure.ts';
 import type { Invocation } from '../invocation.ts';
 import { table } from '../output/table.ts';
 
 export async function run(invocation: Invocation): Promise<void> {
   const { requestId } = invocation.globals;
   if (requestId === undefined) {
-    throw new QueueError(
-      'invalid_flags',
+    throw usageError(
       'Give --request-id. `work-queue trace --work-id ID` shows the request that ended a Work.',
     );
   }

@@ -19,6 +19,8 @@ export interface WorkflowRun {
   status: string;
   conclusion: string | null;
   createdAtMs: number;
+  /** For a run that has ended, no earlier than its end. */
+  updatedAtMs: number;
 }
 
 export interface RunPage {
@@ -54,6 +56,7 @@ function toRun(run: Data<'GET /repos/{owner}/{repo}/actions/runs/{run_id}'>): Wo
     status: run.status ?? 'requested',
     conclusion: run.conclusion,
     createdAtMs: timeOf(run.created_at),
+    updatedAtMs: timeOf(run.updated_at),
   };
 }
 

@@ -1,12 +1,12 @@
 import type { IssueCreator, Mirror, ShownStatus, Work } from '@work-queue/schemas';
 import type { Draft } from '../decisions/draft.ts';
-import { HOUR_MS, LISTING_LAG_MS, MINUTE_MS } from '../limits.ts';
+import { HOUR_MS, MINUTE_MS } from '../limits.ts';
 import { isSettled, type QueueState } from '../state/queue-state.ts';
 import { grantsHeld, type ProjectorIdentity } from './grants.ts';
 import { isBehind, isGoneForGood, type IssueStatus, issueStatusOf } from './status.ts';
 
 /** A creator starts no creation later than this after its intent. */
-export const CREATION_WINDOW_MS = 4 * MINUTE_MS;
+const CREATION_WINDOW_MS = 4 * MINUTE_MS;
 /** GitHub allows 500 new things an hour. An Issue and its summary are two, and delivery needs some. */
 const MAX_NEW_ISSUES_PER_HOUR = 200;
 /** How long a hook leaves alone what has just failed, so that a lasting fault doesn't cost every worker a push. */
@@ -140,9 +140,4 @@ export function takeOn(draft: Draft, chores: readonly Chore[], projector: Projec
 
 export function mayStillCreate({ at, unanswered_at }: IssueCreator, now: number): boolean {
   return unanswered_at === undefined && now < at + CREATION_WINDOW_MS;
-}
-
-/** From when a listing without the Issue shows that an ended creator never made it. */
-export function absenceCountsAt({ at, unanswered_at }: IssueCreator): number {
-  return (unanswered_at ?? at + CREATION_WINDOW_MS) + LISTING_LAG_MS;
 }

@@ -1,10 +1,6 @@
-import { type Draft, MINUTE_MS, type QueueState } from '@work-queue/ledger';
-import {
-  absenceCountsAt,
-  mayStillCreate,
-  type MirroredWork,
-  mirroredWork,
-} from '@work-queue/ledger/issues/plan';
+import type { WorkflowRun } from '@work-queue/github';
+import { type Draft, LISTING_LAG_MS, MINUTE_MS, type QueueState } from '@work-queue/ledger';
+import { mayStillCreate, type MirroredWork, mirroredWork } from '@work-queue/ledger/issues/plan';
 import type { IssueCreator } from '@work-queue/schemas';
 import type { Ports } from '../ports.ts';
 import { type Address, addressOf } from './issue-writer.ts';
@@ -13,6 +9,8 @@ import { isMadeBy } from './texts.ts';
 
 /** A creator's clock may be ahead of GitHub's. */
 export const CLOCK_MARGIN_MS = 5 * MINUTE_MS;
+/** For a run that was deleted: a creator's window, and the longest wait for a rate limit. */
+const MAX_CREATOR_LIFE_MS = 10 * MINUTE_MS;
 
 /** What became of a creation that has no receipt. Without an `issue`, it is known not to have happened. */
 export interface Finding {
@@ -24,6 +22,7 @@ export interface Finding {
 interface Orphan {
   work: MirroredWork;
   creator: IssueCreator;
+  endedAt: number;
 }
 
 /** Looks for the Issues of creators that have ended. A hook doesn't spend calls on one that may be at work. */
@@ -34,16 +33,19 @@ export async function findUnreceipted(
   sweep: boolean,
   isMine: (work: MirroredWork) => boolean,
 ): Promise<Finding[]> {
-  const verdicts = new Map<string, boolean>();
-  async function hasEnded(creator: IssueCreator): Promise<boolean> {
-    const { nonce, unanswered_at, run_id, run_attempt } = creator;
-    if (unanswered_at !== undefined) return true;
-    if (!verdicts.has(nonce)) {
-      const run = await github.getRun(run_id);
-      const isLate = !mayStillCreate(creator, clock.now());
-      verdicts.set(nonce, run ? run.ended || run.attempt > run_attempt : isLate);
-    }
-    return verdicts.get(nonce) === true;
+  const runs = new Map<number, WorkflowRun | undefined>();
+  /** A time after which the creator sent nothing. Undefined while it may still be at work. */
+  async function endOf({
+    at,
+    unanswered_at,
+    run_id,
+    run_attempt,
+  }: IssueCreator): Promise<number | undefined> {
+    if (unanswered_at !== undefined) return unanswered_at;
+    if (!runs.has(run_id)) runs.set(run_id, await github.getRun(run_id));
+    const run = runs.get(run_id);
+    if (run) return run.ended || run.attempt > run_attempt ? run.updatedAtMs : undefined;
+    return clock.now() >= at + MAX_CREATOR_LIFE_MS ? at + MAX_CREATOR_LIFE_MS : undefined;
   }
 
   const findings: Finding[] = [];
@@ -51,10 +53,11 @@ export async function findUnreceipted(
   for (const work of mirroredWork(state)) {
     const { creator } = work.mirror;
     if (!creator || isMine(work) || (!sweep && mayStillCreate(creator, clock.now()))) continue;
-    if (!(await hasEnded(creator))) continue;
+    const endedAt = await endOf(creator);
+    if (endedAt === undefined) continue;
     // Taking up an existing Issue is safe to repeat.
     if (work.task.backing_issue) findings.push({ work: work.id, nonce: creator.nonce });
-    else orphans.push({ work, creator });
+    else orphans.push({ work, creator, endedAt });
   }
   if (orphans.length === 0) return findings;
 
@@ -62,9 +65,9 @@ export async function findUnreceipted(
   const found = await listBackTo(pace, github.repository, orphans);
   // The replies have set the clock by GitHub's.
   const listedAt = Math.min(startedAt, clock.now());
-  for (const { work, creator } of orphans) {
+  for (const { work, creator, endedAt } of orphans) {
     const issue = found.get(work.id);
-    if (issue || listedAt >= absenceCountsAt(creator))
+    if (issue || listedAt >= endedAt + LISTING_LAG_MS)
       findings.push({ work: work.id, nonce: creator.nonce, issue });
   }
   return findings;
