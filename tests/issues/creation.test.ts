@@ -34,7 +34,7 @@ test("a creation with no answer is repeated only 15 minutes on, and a person's c
   const queue = await startMirroredQueue();
   const lost = queue.github.fault(CREATE_ISSUE, { answer: 500 });
   await queue.produce(tasks(1));
-  await queue.github.api('POST /issues', lost.hits[0].body as object);
+  await queue.github.api('POST /issues', JSON.parse(lost.hits[0].body));
   await queue.clock.sleep(14 * MINUTE_MS);
   expect(await queue.sweep()).toMatchObject({ created: 0, recovered: 0, pending: 1 });
   await queue.clock.sleep(MINUTE_MS);
@@ -112,7 +112,7 @@ test('mirroring leaves the last 200 calls of the quota alone', async () => {
     problems: [{ code: 'quota_reserved' }],
   });
   expect(
-    queue.github.requests(({ service, credential }) => service === 'api' && credential?.kind === 'job'),
+    queue.github.requests(({ service, credential }) => service === 'rest' && credential?.kind === 'job'),
   ).toHaveLength(6);
 });
 

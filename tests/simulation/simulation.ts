@@ -1,6 +1,7 @@
 import { resize as resizeFolds } from '@work-queue/ledger/format/fold';
 import { resize as resizeArchive } from '@work-queue/store/archive/append';
 import { actors } from './actors/index.ts';
+import { finishProjecting } from './actors/projectors.ts';
 import { recover } from './actors/recovery.ts';
 import { checkers } from './checkers/index.ts';
 import { type Report, World } from './world/world.ts';
@@ -8,6 +9,7 @@ import { type Report, World } from './world/world.ts';
 /** Plays one seed: a storm of faults, then calm until the queue is at rest. Gives the first violation, if any. */
 export async function simulate(seed: number, report: Report): Promise<string | undefined> {
   const world = new World(seed, report);
+  world.scenario.settings.issues = seed % 4 === 0;
   resizeFolds(world.scenario.thresholds);
   resizeArchive(world.scenario.thresholds);
   for (const watch of checkers) watch(world);
@@ -17,6 +19,7 @@ export async function simulate(seed: number, report: Report): Promise<string | u
     world.faults.stop();
     world.log('faults stop');
     await recover(world);
+    await finishProjecting(world);
     const view = await world.inspect();
     for (const check of world.finalChecks) await check(view);
   });

@@ -5,7 +5,7 @@ import type { LedgerStore, Remote } from '@work-queue/store';
 
 /** All that an operation touches. An action, a command and the simulator differ only in what they put here. */
 export interface Ports {
-  store: LedgerStore;
+  store: Pick<LedgerStore, 'branchName' | 'read' | 'publish' | 'compact'>;
   remote: Pick<Remote, 'source' | 'tagCommit'>;
   github: GitHub;
   /** Writes effects and Issues. It is `github`, unless the workflow gives another token for them. */

@@ -32,6 +32,8 @@ export interface LedgerRequest<Evidence, Decision> {
   /** Reads whatever the decision needs from outside the ledger. It runs again on each fresh tip. */
   gather?(view: LedgerView): Promise<Evidence>;
   decide(draft: Draft, evidence: Evidence): Decision;
+  /** Sees the draft once it is decided, and may add to it. */
+  ride?(draft: Draft): Promise<void>;
   /** Makes what a transaction relies on, such as a tag, before it is pushed. */
   prepare?(transaction: Transaction): Promise<void>;
 }
@@ -54,16 +56,9 @@ export interface Compaction {
   bytesAfter: number;
 }
 
-/** Sees each draft once its request has decided, and may add to it. */
-export type Rider = (draft: Draft) => Promise<void>;
-
 /** The ledger on its branch. Every change to a queue goes through `publish`. */
 export class LedgerStore {
-  constructor(private readonly ports: PublishPorts & { branch: Branch; rider?: Rider }) {}
-
-  withRider(rider: Rider): LedgerStore {
-    return new LedgerStore({ ...this.ports, rider });
-  }
+  constructor(private readonly ports: PublishPorts & { branch: Branch }) {}
 
   get branchName(): string {
     return this.ports.branch.name;
@@ -110,7 +105,7 @@ export class LedgerStore {
       const stamp = { request: requestId, input, actor: await actor, nonce };
       const draft = new Draft(state, { at: clock.now(), ...stamp });
       decision = request.decide(draft, evidence);
-      await this.ports.rider?.(draft);
+      await request.ride?.(draft);
       const transaction = draft.close();
       const result = { requestId, view, transaction, owned: transaction !== undefined, decision };
       if (!transaction) return { result };

@@ -2,6 +2,7 @@ import type { World } from '../world/world.ts';
 import { dispatchers, maintenance } from './launchers.ts';
 import { operators } from './operators.ts';
 import { producers } from './producers.ts';
+import { projectors } from './projectors.ts';
 import { repository } from './repository.ts';
 import { runners } from './runners.ts';
 
@@ -13,4 +14,5 @@ export const actors: ((world: World) => Promise<void>)[] = [
   dispatchers,
   maintenance,
   operators,
+  projectors,
 ];

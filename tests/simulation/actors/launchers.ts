@@ -2,6 +2,7 @@ import { dispatchNext, maintain } from '@work-queue/queue';
 import { ADMIN_LOGIN } from '../github/memory-github.ts';
 import { spawn } from '../world/process.ts';
 import type { World } from '../world/world.ts';
+import { spawnHook } from './projectors.ts';
 import { duringStorm, insisting } from './timing.ts';
 
 export async function dispatchers(world: World): Promise<void> {
@@ -31,7 +32,7 @@ export async function dispatchers(world: World): Promise<void> {
 export async function maintenance(world: World): Promise<void> {
   duringStorm(world, world.dice.between(0, 3), async (turn) => {
     await world.sleep(world.dice.between(0, world.scenario.stormMs / 2));
-    await spawn(world, `maintenance-${turn}`, {}, maintain);
+    await spawnHook(world, `maintenance-${turn}`, { sweep: true }, maintain);
     if (world.faults.strikes('ledger: checkpoint'))
       await spawn(world, 'compact', {}, ({ store }) => store.compact());
   });

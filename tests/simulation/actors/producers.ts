@@ -1,8 +1,8 @@
 import { type Submission, submit, submitFrom } from '@work-queue/queue';
 import { ADMIN_LOGIN, REPOSITORY } from '../github/memory-github.ts';
 import { nodesOf } from '../scenario/graphs.ts';
-import { spawn } from '../world/process.ts';
 import type { World } from '../world/world.ts';
+import { spawnHook } from './projectors.ts';
 import { duringStorm, insisting } from './timing.ts';
 
 const REFUSALS = ['queue_full', 'admission_paused', 'work_queue_profile_not_approved'];
@@ -23,7 +23,7 @@ export async function producers(world: World): Promise<void> {
   function send(name: string, submission: Submission, via = submit): Promise<void> {
     const login = dice.chance(0.3) ? ADMIN_LOGIN : undefined;
     return insisting(world, async () => {
-      const ending = await spawn(world, name, { login, refusals: REFUSALS }, (ports) =>
+      const ending = await spawnHook(world, name, { login, refusals: REFUSALS }, (ports) =>
         via(ports, submission),
       );
       if (ending.value) world.emit('acknowledged', submission, ending.value);

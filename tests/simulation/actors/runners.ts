@@ -7,6 +7,7 @@ import { MAX_LAG_MS } from '../github/network.ts';
 import { scriptFor } from '../scenario/scripts.ts';
 import { spawn } from '../world/process.ts';
 import type { World } from '../world/world.ts';
+import { hooked } from './projectors.ts';
 
 const COLLEAGUE = 'colleague';
 const BOUNDS = { workers: [], pools: [], repositories: [], max_dispatches: 0 };
@@ -130,15 +131,20 @@ class WorkerRun {
     const { world, run } = this;
     await world.sleep(world.dice.between(1000, 10_000));
     const refusals = run.actor === COLLEAGUE ? ['assignment_refused'] : [];
-    const { value } = await spawn(world, `finish ${run.id}`, { refusals }, (ports, process) =>
-      finishWorker(ports, {
-        run: this.identity,
-        assignment: assignmentOf(run),
-        readStaged: () => process.travel().then(() => this.artifact),
-        workers: [],
-        staged: false,
-        redactor,
-      }),
+    const { value } = await spawn(
+      world,
+      `finish ${run.id}`,
+      { refusals },
+      hooked(this.identity, false, (ports, process) =>
+        finishWorker(ports, {
+          run: this.identity,
+          assignment: assignmentOf(run),
+          readStaged: () => process.travel().then(() => this.artifact),
+          workers: [],
+          staged: false,
+          redactor,
+        }),
+      ),
     );
     if (value) world.reach(`finish: ${value.outcome}`);
     return value?.problems.length === 0 ? 'success' : 'failure';

@@ -2,6 +2,7 @@ import type { World } from '../world/world.ts';
 import { durability } from './durability.ts';
 import { dependencies, effects } from './effects.ts';
 import { fairness } from './fairness.ts';
+import { backingIssues } from './issues.ts';
 import { admission, attempts, rates } from './limits.ts';
 import { capacity, launches } from './runs.ts';
 import { states } from './states.ts';
@@ -17,5 +18,6 @@ export const checkers: ((world: World) => void)[] = [
   rates,
   attempts,
   admission,
+  backingIssues,
   states,
 ];

@@ -42,6 +42,7 @@ describe('runs', () => {
       status: 'completed',
       conclusion: 'novel',
       created_at,
+      updated_at: created_at,
     };
     const headers = { date: new Date(START + 1000).toUTCString(), link: '</more>; rel="next"' };
     const { github, requests } = await stub([json(200, { workflow_runs: [run] }, headers)]);

@@ -30,11 +30,11 @@ export async function cancelForClosedIssue(
 ): Promise<ClosingResult> {
   const { store, github, effectsGitHub, actor } = ports;
   let projection: Projection | undefined;
-  const riding = store.withRider(async (draft) => projection?.ride(draft));
-  const { decision } = await riding.publish({
+  const { decision } = await store.publish({
     kind: 'issue closed',
     actor,
     gather: () => effectsGitHub.getIssue(github.repository, number),
+    ride: async (draft) => projection?.ride(draft),
     decide(draft, issue): ClosingResult {
       const settings = draft.state.configuration?.issues;
       const work = issue && settings && workBackedBy(draft.state, issue);

@@ -1,4 +1,4 @@
-import type { RunIdentity } from '@work-queue/ledger';
+import type { Draft, RunIdentity } from '@work-queue/ledger';
 import type { LaunchReport } from '../launch.ts';
 import type { Ports } from '../ports.ts';
 import type { Projection, ProjectionResult } from './projection.ts';
@@ -19,11 +19,17 @@ export interface ProjectionHook {
 /** With `issues` off this reads nothing, and loads none of the projection's code. */
 export function projectionHook(ports: Ports, request: ProjectionRequest): ProjectionHook {
   let projection: Projection | undefined;
-  const store = ports.store.withRider(async (draft) => {
+  async function ride(draft: Draft): Promise<void> {
     if (!draft.state.configuration?.issues) return;
     const { Projection } = await import('./projection.ts');
     projection ??= new Projection(ports, request);
     await projection.ride(draft);
-  });
+  }
+  const store: Ports['store'] = {
+    branchName: ports.store.branchName,
+    read: () => ports.store.read(),
+    compact: (minTransactions) => ports.store.compact(minTransactions),
+    publish: (change) => ports.store.publish({ ...change, ride }),
+  };
   return { ports: { ...ports, store }, project: async (launches) => projection?.complete(launches) };
 }

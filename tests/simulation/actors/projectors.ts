@@ -1,0 +1,87 @@
+import { MINUTE_MS, type RunIdentity } from '@work-queue/ledger';
+import { type LaunchReport, type Ports, projectionHook } from '@work-queue/queue';
+import { cancelForClosedIssue } from '@work-queue/queue/issues/closed-issue';
+import { projectIssues } from '@work-queue/queue/issues/projection';
+import { JOB_LOGIN, type Run } from '../github/memory-github.ts';
+import { type Process, type ProcessOptions, spawn } from '../world/process.ts';
+import type { World } from '../world/world.ts';
+import { duringStorm } from './timing.ts';
+
+const MAX_SWEEPS = 12;
+
+type Operation<T> = (ports: Ports, process: Process) => Promise<T>;
+type Launching = { launches: LaunchReport[] };
+
+/** As an action does it: the operation, and then the mirroring that its transactions took on. */
+export function hooked<T extends Launching>(
+  run: RunIdentity,
+  sweep: boolean,
+  operation: Operation<T>,
+): Operation<T> {
+  return async (ports, process) => {
+    const hook = projectionHook(ports, { run, sweep });
+    const result = await operation(hook.ports, process);
+    await hook.project(result.launches);
+    return result;
+  };
+}
+
+/** Gives a job a run of its own, by which others can tell when it has ended. */
+async function inRun<T>({ github, now }: World, job: (run: RunIdentity) => Promise<T>): Promise<T> {
+  const identity = {
+    id: 1000 + github.runs.length,
+    path: '.github/workflows/hook.yml',
+    headSha: github.head,
+    actor: JOB_LOGIN,
+  };
+  const run: Run = {
+    ...identity,
+    ...{ inputs: {}, title: 'Hook', createdAt: now, listedBy: now, startedAttempts: new Set([1]) },
+    statuses: [{ since: now, attempt: 1, status: 'in_progress' }],
+  };
+  github.runs.push(run);
+  const ending = await job({ ...identity, attempt: 1, event: 'schedule' });
+  github.moveRun(run, 'completed', 'success');
+  return ending;
+}
+
+/** `spawn`, for an operation that mirrors when a job runs it. A person's command does not. */
+export function spawnHook<T extends Launching>(
+  world: World,
+  name: string,
+  options: ProcessOptions & { sweep?: boolean },
+  operation: Operation<T>,
+) {
+  if (!world.scenario.settings.issues || options.login) return spawn(world, name, options, operation);
+  return inRun(world, (run) => spawn(world, name, options, hooked(run, options.sweep ?? false, operation)));
+}
+
+function sweep(world: World) {
+  return inRun(world, (run) => spawn(world, 'project-issues', {}, (ports) => projectIssues(ports, run)));
+}
+
+/** The `project-issues` action, and people who close backing Issues. */
+export async function projectors(world: World): Promise<void> {
+  const { dice, github } = world;
+  if (!world.scenario.settings.issues) return;
+  duringStorm(world, dice.between(0, 4), () => sweep(world));
+  duringStorm(world, dice.between(0, 2), async () => {
+    await world.sleep(dice.between(10_000, 5 * MINUTE_MS));
+    const issue = dice.pick(github.issues.filter(({ labels }) => labels.includes('work')));
+    if (!issue) return;
+    github.setIssueState(issue, 'closed');
+    const { value } = await inRun(world, (run) =>
+      spawn(world, `closed #${issue.number}`, {}, (ports) => cancelForClosedIssue(ports, run, issue.number)),
+    );
+    if (value) world.reach(`closed Issue: ${value.outcome}`);
+  });
+}
+
+/** Once the queue is at rest, the schedule goes on until a sweep finds nothing to do. */
+export async function finishProjecting(world: World): Promise<void> {
+  for (let sweeps = 0; world.scenario.settings.issues && sweeps < MAX_SWEEPS; sweeps++) {
+    const { value } = await sweep(world);
+    if (!value || value.pending + value.remaining + value.problems.length === 0) return;
+    await world.sleep(20 * MINUTE_MS);
+  }
+}
