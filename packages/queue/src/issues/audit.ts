@@ -1,7 +1,14 @@
 import type { Issue } from '@work-queue/github';
-import { type Draft, HOUR_MS, type QueueState, UNCONFIRMED_UPDATE_MS } from '@work-queue/ledger';
+import {
+  type Draft,
+  HOUR_MS,
+  type QueueError,
+  type QueueState,
+  UNCONFIRMED_UPDATE_MS,
+} from '@work-queue/ledger';
 import { type MirroredWork, mirroredWork, shownAs } from '@work-queue/ledger/issues/plan';
 import type { IssueSettings, Mirror } from '@work-queue/schemas';
+import { tolerating } from '../steps.ts';
 import type { Pace } from './pace.ts';
 import { CLOCK_MARGIN_MS } from './recovery.ts';
 import { statusesIn } from './texts.ts';
@@ -29,6 +36,7 @@ export async function audit(
   settings: IssueSettings,
   now: number,
   isMine: (work: MirroredWork) => boolean,
+  problems: QueueError[],
 ): Promise<Check[]> {
   const shown = mirroredWork(state).flatMap((work) => {
     const { link, shown, lost } = work.mirror;
@@ -41,7 +49,8 @@ export async function audit(
     // The token may not reach another repository, so one is read only for a reason.
     if (unconfirmed.length === 0 && here.every(({ work }) => work.task.backing_issue)) continue;
     const sinceMs = Math.min(now - LOOK_BACK_MS, ...unconfirmed.map((one) => one.shown.at - CLOCK_MARGIN_MS));
-    const listed = await changedSince(pace, repository, sinceMs);
+    const listed = await tolerating(problems, changedSince(pace, repository, sinceMs));
+    if (!listed) continue;
     for (const { work, link, shown } of here) {
       const issue = listed.get(link.resource_id);
       const matches = issue !== undefined && statusesIn(issue.labels, settings).join() === shown.status;

@@ -110,9 +110,7 @@ export class Projection {
     if (only !== undefined) return { state, hasRepairs: false };
     const isMine = (work: MirroredWork): boolean => this.isMine(work);
     const findings = (await tolerating(problems, findUnreceipted(ports, pace, state, sweep, isMine))) ?? [];
-    const checks = sweep
-      ? ((await tolerating(problems, audit(pace, state, settings, ports.clock.now(), isMine))) ?? [])
-      : [];
+    const checks = sweep ? await audit(pace, state, settings, ports.clock.now(), isMine, problems) : [];
     const hasRidden = this.nonces.size > 0;
     await this.identify(state, findings.length > 0);
     const hasChores = !hasRidden && this.chores(state, ports.clock.now()).length > 0;
