@@ -14,6 +14,14 @@ export const plants = {
     caughtBy: ['no Work is lost', 'one POST per dispatch', 'no effect without Completion'],
     edits: [[store('publish'), "outcome === 'accepted'", "outcome !== 'lost'"]],
   },
+  'unanswered-issue-created-again': {
+    caughtBy: ['at most one Issue per Work'],
+    edits: [[queue('issues/outcomes'), "error.kind === 'unknown'", 'false']],
+  },
+  'lost-issue-update-trusted': {
+    caughtBy: ["status ends equal to the ledger's"],
+    edits: [[queue('issues/audit'), 'if (!matches) draft.emit(', 'if (false) draft.emit(']],
+  },
   'no-nonce-check': {
     caughtBy: ['one POST per dispatch'],
     edits: [[store('ledger-store'), 'transaction.nonce === nonce', 'true']],
