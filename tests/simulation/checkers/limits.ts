@@ -48,7 +48,7 @@ export function attempts(world: World): void {
       world.check(holds, 'attempts', `Claim ${claim} ended by ${reason} as ${next}`);
     const waitSeconds = (retry_at - at) / 1000;
 
-    if (['launch_refused', 'worker_incompatible', 'operator_cancel'].includes(reason))
+    if (['launch_refused', 'worker_incompatible', 'operator_cancel', 'issue_closed'].includes(reason))
       return expect(next === 'requeue');
     if (reason.startsWith('output_')) expect(scripts.get(claim).isInvalid);
     if (reason === 'queue_full') return expect(next === 'snooze');
