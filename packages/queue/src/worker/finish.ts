@@ -117,7 +117,11 @@ async function complete(
       if (isPreview) return undefined;
       const completed = [...open].flatMap(([id, verdict]) => (verdict.completed ? { id, ...verdict } : []));
       const hasEffects = completed.some(({ effects }) => effects.length > 0);
-      if (!hasEffects) await handOver.gather(view);
+      // A Claim whose follow-ups don't fit is put off, and then this push frees the slot after all.
+      const mayEndHere = completed.every(
+        ({ effects, followUps }) => effects.length === 0 || followUps.length > 0,
+      );
+      if (mayEndHere) await handOver.gather(view);
       const followUps = completed.map(({ id, followUps }) => ({
         claim: claimOf(view.state, id),
         nodes: followUps,

@@ -4,7 +4,6 @@ import {
   MINUTE_MS,
   nextDueAt,
   pauseOf,
-  poolOf,
   type QueueError,
   type QueueState,
 } from '@work-queue/ledger';
@@ -50,12 +49,12 @@ export class HandOver {
   async launch(publication: Publication<unknown>, problems: QueueError[]): Promise<LaunchReport[]> {
     const { clock, store, actor } = this.ports;
     const horizon = clock.now() + MAX_WAIT_FOR_DUE_WORK_MS;
-    const launches: LaunchReport[] = [];
+    const launches = new Map<string, LaunchReport>();
     let decidedAt = publication.transaction?.at ?? clock.now();
     let latest: Publication<unknown> | undefined = publication;
     while (latest) {
       const launched = await launch(this.ports, latest, { bind: false, problems });
-      launches.push(...launched.launches);
+      for (const report of launched.launches) launches.set(report.dispatch_id, report);
       const dueAt = nextWake(launched, decidedAt, horizon);
       if (dueAt === undefined) break;
       // Timers may fire a moment early, and the grant has to come after the due time.
@@ -69,7 +68,7 @@ export class HandOver {
       };
       latest = await tolerating(problems, store.publish(drain));
     }
-    return launches;
+    return [...launches.values()];
   }
 }
 
@@ -78,11 +77,17 @@ function nextWake(
   decidedAt: number,
   horizon: number,
 ): number | undefined {
+  // A Reservation that waits for a launcher holds a slot, but has no run that would carry the chain on.
+  const running = [...state.reservations.values()].flatMap((reservation) =>
+    reservation.state === 'launching' || reservation.state === 'bound' ? reservation.pool : [],
+  );
   const idle = drainingPools(state).filter(
-    (pool) => poolOf(state, pool).held === 0 && !pauseOf(state, 'grants', pool),
+    (pool) => !running.includes(pool) && !pauseOf(state, 'grants', pool),
   );
   // A refusal frees a slot that another worker's Work can use at once.
   if (decidedAt < horizon && launches.some(({ outcome }) => outcome === 'refused')) return decidedAt;
   const times = idle.flatMap((pool) => nextDueAt(state, pool, decidedAt, horizon) ?? []);
+  const wasPutOff = launches.some(({ outcome, pool }) => outcome === 'deferred' && idle.includes(pool));
+  if (wasPutOff && decidedAt < horizon) times.push(horizon);
   return times.length === 0 ? undefined : Math.min(...times);
 }
