@@ -21,7 +21,10 @@ export function checkWorkerRun(
       `This run may not work on dispatch ${assignment.dispatch_id}: ${cause}. Nothing was changed. ` +
         'A worker is started by the queue; submit Work and dispatch it instead of starting the worker by hand.',
     );
-  if (!reservation) throw refuse("the queue has no such dispatch (check the action's branch input)");
+  if (!reservation)
+    throw refuse(
+      "the queue has no such dispatch (its branch was deleted or reset, or the action's branch input names another)",
+    );
   const mismatch = runMismatch(reservation, run);
   if (mismatch) throw refuse(mismatch);
   if (

@@ -153,6 +153,7 @@ function settle(
     kind: 'settle',
     actor: ports.actor,
     async gather(view) {
+      await checkCompletionsKept(view, [...deliveries.keys()]);
       await handOver.gather(view);
       const pending = pendingIn(view, assignment);
       const archived = await archivedFollowUps(
@@ -170,6 +171,17 @@ function settle(
       if (reservation) passSlotOn(draft, reservation, handOver);
     },
   });
+}
+
+/** The queue never takes a Completion back, but whoever can write to the repository can. */
+async function checkCompletionsKept(view: LedgerView, claimIds: string[]): Promise<void> {
+  const kept = (await view.claims(claimIds)).filter(({ state }) => state === 'completed');
+  if (kept.length === claimIds.length) return;
+  throw new QueueError(
+    'completion_lost',
+    "The queue's branch was deleted or reset while this run was delivering, so no Result was recorded. " +
+      'Its effects may exist: look at them before this Work is submitted or run again.',
+  );
 }
 
 function passSlotOn(draft: Draft, reservation: Reservation, handOver: HandOver): void {
