@@ -12,13 +12,20 @@ export function stagedArtifactName(attempt: number): string {
 }
 
 /** The library is large, so it is loaded by need. Its failures are all of one kind to us. */
-async function withArtifacts<T>(purpose: string, use: (client: ArtifactClient) => Promise<T>): Promise<T> {
+async function withArtifacts<T>(
+  purpose: string,
+  remedy: string,
+  use: (client: ArtifactClient) => Promise<T>,
+): Promise<T> {
   const { default: client } = await import('@actions/artifact');
   try {
     return await use(client);
   } catch (error) {
     if (error instanceof QueueError) throw error;
-    throw new QueueError('artifact_unavailable', `Could not ${purpose}: ${(error as Error).message}`);
+    throw new QueueError(
+      'artifact_unavailable',
+      `Could not ${purpose} (${(error as Error).message}). ${remedy}`,
+    );
   }
 }
 
@@ -31,7 +38,8 @@ export async function uploadArtifact(
 ): Promise<void> {
   const configured = Number(process.env.GH_AW_DEFAULT_ARTIFACT_RETENTION_DAYS);
   const retentionDays = Number.isInteger(configured) && configured > 0 ? configured : days;
-  await withArtifacts(`upload the artifact ${name}`, (client) =>
+  const remedy = "If this repeats, check the account's artifact storage, and that the runner can reach it.";
+  await withArtifacts(`upload the artifact ${name}`, remedy, (client) =>
     client.uploadArtifact(name, files, root, { retentionDays }),
   );
 }
@@ -45,7 +53,7 @@ export interface StagedArtifact {
 
 /** The latest intents that this run's `agent` job uploaded, up to `lastAttempt`. Nothing in them is trusted. */
 export function downloadStaged(lastAttempt: number): Promise<StagedArtifact | undefined> {
-  return withArtifacts('download what the job staged (re-run this job to try again)', async (client) => {
+  return withArtifacts('download what the job staged', 'Re-run this job to try again.', async (client) => {
     const [latest] = (await client.listArtifacts({ latest: true })).artifacts
       .map(({ id, name, size }) => ({ id, size, attempt: Number(STAGED_NAME.exec(name)?.[1]) }))
       .filter(({ attempt }) => attempt <= lastAttempt)

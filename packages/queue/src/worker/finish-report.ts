@@ -4,7 +4,7 @@ import type { Assignment, Claim, Disposition, Json, VerifiedResource } from '@wo
 import type { LedgerView } from '@work-queue/store';
 import type { LaunchReport } from '../launch.ts';
 import type { Delivery } from './deliver.ts';
-import type { Verdict } from './review.ts';
+import { NO_FINISH, type Verdict } from './review.ts';
 
 export type FinishOutcome =
   | 'completed'
@@ -44,7 +44,7 @@ export interface FinishResult {
   outcome: FinishOutcome;
   claims: ClaimReport[];
   launches: LaunchReport[];
-  /** Reads that failed. The run was settled without them. */
+  /** Claims that the worker left unfinished, and reads that failed. The run was settled all the same. */
   warnings: QueueError[];
   /** Refused outputs, failed or unverified deliveries, and writes that did not land. */
   problems: QueueError[];
@@ -61,7 +61,7 @@ export async function finishResult(
   assignment: Assignment,
   facts: Facts,
 ): Promise<FinishResult> {
-  const { launches, warnings, isPreview } = facts;
+  const { launches, isPreview } = facts;
   const reservation = await view.reservation(assignment.dispatch_id);
   const claims = await view.claims(reservation?.claims ?? []);
   const workById = await view.work(claims.map(({ work }) => work));
@@ -93,6 +93,11 @@ export async function finishResult(
   const faults = reports.flatMap(({ handle, audit }) =>
     audit.errors.map(({ code, message }) => new QueueError(code, `Claim ${handle}: ${message}`)),
   );
+  // Both jobs can be green when a worker forgets to finish.
+  const unfinished = reports
+    .filter(({ reason }) => reason === NO_FINISH)
+    .map(({ handle, detail }) => new QueueError(NO_FINISH, `Claim ${handle} was cancelled. ${detail}`));
+  const warnings = [...unfinished, ...facts.warnings];
   const outcome = isPreview ? 'staged_preview' : outcomeOf(claims);
   return { outcome, claims: reports, launches, warnings, problems: [...faults, ...facts.problems] };
 }

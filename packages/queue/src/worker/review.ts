@@ -11,6 +11,11 @@ import {
 import type { Intent, Reservation, WorkerContract } from '@work-queue/schemas';
 import { homeOf, type Ports } from '../ports.ts';
 
+export const NO_FINISH = 'no_finish_intent';
+const NOT_CALLED = `The job ended without calling ${FINISH_TOOL} for this Claim. Call it, or run the command through \`work-queue each\`.`;
+const NOT_UPLOADED =
+  "The job uploaded nothing, or its artifact is gone. See that job's log, at the activate step and at its post step.";
+
 /** What the `agent` job left behind. A QueueError stands for an artifact that was there but can't be used. */
 export type Staged = string | undefined | QueueError;
 
@@ -56,7 +61,7 @@ export function reviewAssignment(
     const work = workOf(state, claimOf(state, id).work);
     try {
       const context = { home: homeOf(ports), state, work, contract, workers, redactor };
-      return verdictOf(reviewClaim(context, byHandle.get(handle) ?? []));
+      return verdictOf(reviewClaim(context, byHandle.get(handle) ?? []), staged !== undefined);
     } catch (error) {
       return refused(error);
     }
@@ -72,7 +77,7 @@ function sortByHandle(staged: Staged, handles: string[]): Map<string, Intent[]> 
   return byHandle;
 }
 
-function verdictOf(review: ClaimReview): Verdict {
+function verdictOf(review: ClaimReview, wasUploaded: boolean): Verdict {
   const { finish, notes } = review;
   if (finish?.outcome === 'completed') return { completed: true, ...review };
   const end: AttemptEnd = finish
@@ -82,6 +87,6 @@ function verdictOf(review: ClaimReview): Verdict {
         permanent: finish.permanent,
         retryAfterSeconds: finish.retry_after_seconds,
       }
-    : { reason: 'no_finish_intent', detail: `The job ended without calling ${FINISH_TOOL} for this Claim.` };
+    : { reason: NO_FINISH, detail: wasUploaded ? NOT_CALLED : NOT_UPLOADED };
   return { completed: false, end, notes };
 }
