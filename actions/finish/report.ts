@@ -50,6 +50,11 @@ export function reportFinish(step: Step, result: FinishResult): void {
     showTexts(step, `Notes of ${handle}`, notes);
     showTexts(step, `Staged for ${handle}, and not done`, preview);
   }
+  if (outcome === 'staged_preview') {
+    showTexts(step, 'Staged mode', [
+      'Nothing was written. The next reconciliation frees this slot and returns the Work to the queue.',
+    ]);
+  }
   reportLaunches(step, result);
 }
 

@@ -1,7 +1,7 @@
 import type { Claim, Reservation } from '@work-queue/schemas';
 import { LISTING_LAG_MS, MINUTE_MS } from '../limits.ts';
-import { claimsOf, type QueueState } from '../state/queue-state.ts';
-import { abandon } from './attempts.ts';
+import { claimsOf, deploymentOf, poolPolicyOf, type QueueState } from '../state/queue-state.ts';
+import { abandon, type AttemptEnd } from './attempts.ts';
 import type { Draft } from './draft.ts';
 
 /** A launcher's clock may be ahead of GitHub's, so a listing has to reach this far back past a launch. */
@@ -12,7 +12,8 @@ export const FINISHED = 'finished';
 const RUN_ENDED = 'run_ended';
 const RUN_NEVER_STARTED = 'run_never_started';
 const RUN_MISSING = 'run_missing';
-const QUIESCENT = [FINISHED, RUN_ENDED, RUN_NEVER_STARTED, RUN_MISSING];
+const PREVIEWED = 'staged_preview';
+const QUIESCENT = [FINISHED, RUN_ENDED, RUN_NEVER_STARTED, RUN_MISSING, PREVIEWED];
 
 export interface RunIdentity {
   id: number;
@@ -112,6 +113,22 @@ export function pendingDeliveries(state: QueueState, reservation: Reservation): 
   return claimsOf(state, reservation).filter(({ delivery }) => delivery === 'pending');
 }
 
+function endOfRun(state: QueueState, { contract, pool, worker }: Reservation, run: RunFact): AttemptEnd {
+  // A preview writes nothing, to the ledger either, and its Work has not failed.
+  if (contract?.safe_outputs.staged === true && run.conclusion === 'success') {
+    const { drain, repeat_after_seconds } = poolPolicyOf(state, pool);
+    const wouldRepeat = drain && deploymentOf(state, worker).route.contract.safe_outputs.staged === true;
+    return {
+      reason: PREVIEWED,
+      detail: `Run ${run.id} only previewed this Work. To have it done, remove "staged" from the safe-outputs of ${worker}.`,
+      retryAfterSeconds: wouldRepeat ? repeat_after_seconds : 0,
+    };
+  }
+  const how = run.started === false ? 'before any step began' : 'without settling its Claims';
+  const detail = `Run ${run.id} ended as ${run.conclusion ?? 'unknown'} ${how}.`;
+  return { reason: run.started === false ? RUN_NEVER_STARTED : RUN_ENDED, detail };
+}
+
 /** Records what the evidence proves about `reservations`: which run each has, and which runs are over or lost. */
 export function reconcileRuns(
   draft: Draft,
@@ -128,9 +145,7 @@ export function reconcileRuns(
       // The evidence may be older than a re-run that has recorded a Completion since, and is delivering now.
       const pending = pendingDeliveries(draft.state, reservation);
       if (!pending.every((claim) => deliveryIsOrphaned(claim, reservation, evidence))) continue;
-      const how = run.started === false ? 'before any step began' : 'without settling its Claims';
-      const detail = `Run ${run.id} ended as ${run.conclusion ?? 'unknown'} ${how}.`;
-      abandon(draft, reservation, { reason: run.started === false ? RUN_NEVER_STARTED : RUN_ENDED, detail });
+      abandon(draft, reservation, endOfRun(draft.state, reservation, run));
     } else if (isProvenAbsent(reservation, evidence)) {
       abandon(
         draft,
