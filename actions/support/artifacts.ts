@@ -47,6 +47,8 @@ export async function uploadArtifact(
 export interface StagedArtifact {
   /** The run attempt whose `agent` job staged it. */
   attempt: number;
+  /** Nothing that it asks for can have been made before then. */
+  uploadedAtMs: number;
   /** A QueueError stands for an artifact that is too large or isn't what `activate` uploads. */
   content: string | QueueError;
 }
@@ -55,12 +57,13 @@ export interface StagedArtifact {
 export function downloadStaged(lastAttempt: number): Promise<StagedArtifact | undefined> {
   return withArtifacts('download what the job staged', 'Re-run this job to try again.', async (client) => {
     const [latest] = (await client.listArtifacts({ latest: true })).artifacts
-      .map(({ id, name, size }) => ({ id, size, attempt: Number(STAGED_NAME.exec(name)?.[1]) }))
+      .map((artifact) => ({ ...artifact, attempt: Number(STAGED_NAME.exec(artifact.name)?.[1]) }))
       .filter(({ attempt }) => attempt <= lastAttempt)
       .sort((a, b) => b.attempt - a.attempt);
     if (!latest) return undefined;
-    const { id, size, attempt } = latest;
-    if (size > MAX_INTENTS_BYTES) return { attempt, content: tooLarge() };
+    const { id, size, attempt, createdAt } = latest;
+    const origin = { attempt, uploadedAtMs: createdAt?.getTime() ?? 0 };
+    if (size > MAX_INTENTS_BYTES) return { ...origin, content: tooLarge() };
 
     const folder = await mkdtemp(join(runnerVariable('RUNNER_TEMP'), 'work-queue-staged-'));
     try {
@@ -70,7 +73,7 @@ export function downloadStaged(lastAttempt: number): Promise<StagedArtifact | un
       const file = join(folder, name);
       const content =
         (await stat(file)).size > MAX_INTENTS_BYTES ? tooLarge() : await intentsIn(await readFile(file));
-      return { attempt, content };
+      return { ...origin, content };
     } finally {
       await rm(folder, { recursive: true, force: true });
     }

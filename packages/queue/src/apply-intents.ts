@@ -13,6 +13,7 @@ import {
 import { count, digestOf, QueueError, type RunIdentity } from '@work-queue/ledger';
 import type { Bounds, Role, VerifiedResource } from '@work-queue/schemas';
 import { dispatchNext, type DispatchResult } from './dispatch.ts';
+import { verifyPatiently } from './evidence/deliveries.ts';
 import { homeOf, type Ports } from './ports.ts';
 import { tolerating } from './steps.ts';
 import { submit, type SubmitResult } from './submit.ts';
@@ -25,7 +26,7 @@ export interface ApplyRequest {
   declared: DeclaredOutputs;
   redactor: Redactor;
   /** What the `agent` job staged, and in which attempt of the run. Undefined when it uploaded nothing. */
-  staged: { content: string | QueueError; attempt: number } | undefined;
+  staged: { content: string | QueueError; attempt: number; uploadedAtMs: number } | undefined;
 }
 
 export interface ApplyResult {
@@ -77,7 +78,11 @@ export async function applyIntents(ports: Ports, request: ApplyRequest): Promise
   const wasRefused = problems.length > 0;
   problems.push(...(submitted?.problems ?? []), ...(dispatched?.problems ?? []));
 
-  const delivery = await deliverOutputs(ports, effects, name, staged.attempt === run.attempt);
+  const delivery = await deliverOutputs(ports, effects, {
+    name,
+    isFirstTry: staged.attempt === run.attempt,
+    sinceMs: staged.uploadedAtMs,
+  });
   if (delivery.problem) problems.push(delivery.problem);
   const applied = submitted !== undefined || dispatched !== undefined || effects.length > 0;
   const queueOutcome = !wasRefused ? 'completed' : applied ? 'completed_with_cancellations' : 'cancelled';
@@ -89,11 +94,9 @@ export async function applyIntents(ports: Ports, request: ApplyRequest): Promise
 async function deliverOutputs(
   { effectsGitHub: github, clock }: Ports,
   effects: readonly Effect[],
-  name: string,
-  isFirstTry: boolean,
+  { name, isFirstTry, sinceMs }: { name: string; isFirstTry: boolean; sinceMs: number },
 ): Promise<{ resources: VerifiedResource[]; problem?: QueueError }> {
   if (effects.length === 0) return { resources: [] };
-  const sinceMs = isFirstTry ? clock.now() : 0;
   const authority = {
     marker: digestOf([name], 32),
     claimId: name,
@@ -101,10 +104,12 @@ async function deliverOutputs(
     sinceMs,
   };
   const report = isFirstTry ? await deliver({ github, clock }, effects, authority) : undefined;
-  const verdict = await verify({ github, clock }, manifestOf(effects), authority, report);
+  const verdict = await verifyPatiently(clock, () =>
+    verify({ github, clock }, manifestOf(effects), authority, report),
+  );
   if (verdict.status === 'verified') return { resources: verdict.resources };
   const code = verdict.status === 'failed' ? 'delivery_failed' : 'delivery_pending';
-  const message = `The outputs could not be verified, and are not sent again. ${verdict.cause} To stage them anew, re-run all jobs.`;
+  const message = `The outputs could not be verified, and are not sent again. ${verdict.cause} Look at what exists before you re-run all jobs, which stages and sends every output anew.`;
   return { resources: [], problem: new QueueError(code, message) };
 }
 

@@ -1,8 +1,19 @@
 import { type Authority, type DeliveryReport, verify } from '@work-queue/effects';
-import { type DeliveryVerdict, identifyFollowUps, idsToLookUp, markerOf, workOf } from '@work-queue/ledger';
+import {
+  type Clock,
+  type DeliveryVerdict,
+  identifyFollowUps,
+  idsToLookUp,
+  markerOf,
+  SECOND_MS,
+  workOf,
+} from '@work-queue/ledger';
 import type { Claim, SubmissionNode, Work } from '@work-queue/schemas';
 import type { LedgerView } from '@work-queue/store';
 import type { Ports } from '../ports.ts';
+
+/** The waits before each further read-back. */
+const VERIFY_AGAIN_AFTER_SECONDS = [1, 3, 9];
 
 /** All of it comes from the committed Completion. */
 export function authorityOf(claim: Claim): Authority {
@@ -22,6 +33,20 @@ export function verifyDelivery(
 ): Promise<DeliveryVerdict> {
   const effectPorts = { github: ports.effectsGitHub, clock: ports.clock };
   return verify(effectPorts, claim.outcome?.effects ?? [], authorityOf(claim), report);
+}
+
+/** Reads can lag behind a write, so the job that delivered looks a few times before it leaves a delivery unclear. */
+export async function verifyPatiently(
+  clock: Clock,
+  readBack: () => Promise<DeliveryVerdict>,
+): Promise<DeliveryVerdict> {
+  let verdict = await readBack();
+  for (const seconds of VERIFY_AGAIN_AFTER_SECONDS) {
+    if (verdict.status === 'verified' || verdict.status === 'failed') break;
+    await clock.sleep(seconds * SECOND_MS);
+    verdict = await readBack();
+  }
+  return verdict;
 }
 
 /** What the archive holds of the Work that these Claims' follow-ups would become. */
