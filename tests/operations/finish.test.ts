@@ -1,0 +1,97 @@
+import { describe, expect, test } from '@jest/globals';
+import { HOUR_MS } from '@work-queue/ledger';
+import { maintain } from '@work-queue/queue';
+import { reply } from '../simulation/github/routes.ts';
+import { READ_ONLY, worker } from '../support/queue-workflows.ts';
+import { allowing, COMPLETED, MemoryQueue, NEW_ISSUE, WORKER_PATH } from './memory-queue.ts';
+
+const ONE_AT_A_TIME = { concurrency: 1, drain: true };
+const ISSUES = { 'create-issue': null };
+
+describe('a draining chain goes on', () => {
+  test('when a Claim with effects is put off because its follow-ups do not fit', async () => {
+    const queue = new MemoryQueue(
+      { ...ONE_AT_A_TIME, pending_limit: 2 },
+      { ...ISSUES, 'submit-work': { max: 2 } },
+    );
+    await queue.submit(2, allowing('create_issue', 'submit_work'));
+    const nodes = [1, 2].map((part) => ({ payload: { part, effect_contract: READ_ONLY } }));
+    await queue.finish(queue.github.runs[0], [
+      NEW_ISSUE,
+      { tool: 'work_queue_submit', args: { nodes } },
+      COMPLETED,
+    ]);
+    expect(await queue.work()).toMatchObject([{ lastEnd: 'queue_full' }, { state: 'claimed' }]);
+    expect([queue.github.runs.length, queue.github.issues]).toEqual([2, []]);
+  });
+
+  test.each([
+    [1, 'launched'],
+    [Infinity, 'deferred'],
+  ])('when its only launch is throttled %d times, or stops after a second try', async (times, outcome) => {
+    const queue = new MemoryQueue(ONE_AT_A_TIME);
+    await queue.submit(2);
+    let sent = 0;
+    queue.intercept = (route) =>
+      route.endsWith('/dispatches') && ++sent <= times
+        ? reply(403, { message: 'You have exceeded a secondary rate limit' }, { 'retry-after': '90' })
+        : undefined;
+    const { launches } = await queue.finish(queue.github.runs[0], [COMPLETED]);
+    expect([sent, launches]).toMatchObject([2, [{ outcome }]]);
+  });
+});
+
+describe('a queue branch that is deleted', () => {
+  test('before the finish is named as a cause, and nothing is delivered or created', async () => {
+    const queue = new MemoryQueue(ONE_AT_A_TIME, ISSUES);
+    await queue.submit(1, allowing('create_issue'));
+    queue.branch.state.tip = undefined;
+    await expect(queue.finish(queue.github.runs[0], [NEW_ISSUE, COMPLETED])).rejects.toThrow(
+      /deleted or reset/,
+    );
+    expect([queue.github.issues, queue.branch.state.tip]).toEqual([[], undefined]);
+  });
+
+  test('during delivery gives no success', async () => {
+    const queue = new MemoryQueue(ONE_AT_A_TIME, ISSUES);
+    await queue.submit(1, allowing('create_issue'));
+    queue.intercept = (route) => void (route === 'POST /issues' && (queue.branch.state.tip = undefined));
+    const { outcome, claims, problems } = await queue.finish(queue.github.runs[0], [NEW_ISSUE, COMPLETED]);
+    expect([outcome, queue.branch.state.tip]).toEqual(['delivery_pending', undefined]);
+    expect(claims).toMatchObject([{ audit: { operations: [{ operation: 'create_issue' }] } }]);
+    expect(problems.at(-1).message).toMatch(/deleted or reset/);
+  });
+});
+
+test.each([
+  ['uploaded nothing', undefined, /uploaded nothing.*activate/],
+  ['did not finish its Claim', [], /without calling work_queue_claim_finish/],
+])('a job that %s costs an attempt, with a warning that says so', async (_, calls, cause) => {
+  const queue = new MemoryQueue(ONE_AT_A_TIME);
+  await queue.submit(1);
+  const { warnings, claims } = await queue.finish(queue.github.runs[0], calls);
+  expect(claims).toMatchObject([{ reason: 'no_finish_intent', detail: expect.stringMatching(cause) }]);
+  expect(warnings.map(({ message }) => message)).toEqual([expect.stringMatching(cause)]);
+  expect(await queue.work()).toMatchObject([{ failures: 1 }]);
+});
+
+test('a preview costs no attempt, is not repeated at once, and its Work runs when the worker is unstaged', async () => {
+  const queue = new MemoryQueue(ONE_AT_A_TIME, { ...ISSUES, staged: true });
+  const finishLatest = () => queue.finish(queue.github.runs.at(-1), [NEW_ISSUE, COMPLETED]);
+  await queue.submit(1, allowing('create_issue'));
+  expect((await finishLatest()).outcome).toBe('staged_preview');
+  await maintain(queue.ports());
+  expect(await queue.work()).toEqual([{ state: 'waiting', failures: 0, lastEnd: 'staged_preview' }]);
+
+  queue.now += HOUR_MS;
+  await maintain(queue.ports());
+  await finishLatest();
+  queue.github.commit({ [WORKER_PATH]: worker({ safeOutputs: ISSUES }) });
+  await maintain(queue.ports());
+  expect(queue.github.issues).toEqual([]);
+  await finishLatest();
+  expect([await queue.work(), queue.github.issues.length]).toMatchObject([
+    [{ state: 'done', failures: 0 }],
+    1,
+  ]);
+});
