@@ -36,6 +36,13 @@ test('runs the command once for each open Claim, in order, with the Claim on sta
   expect(job.calls()).toHaveLength(2);
 });
 
+test('a command that prints its Claim prints no workflow command, and reads the same value', async () => {
+  const text = '##[add-mask]e \\#[x] \u001b[2J \u009b \u{e0001} \n::error::x';
+  const { stdout } = await startJob({ assigned: [{ ...READ_ONLY, text }] }).each('cat');
+  expect(stdout).not.toMatch(/##\[|^::|\u009b/m);
+  expect(JSON.parse(stdout).work.text).toBe(text);
+});
+
 test('the exit status decides, and one failure does not stop the other Claims', async () => {
   const job = startJob({ assigned: Array(5).fill(READ_ONLY) });
   const { status, stderr } = await job.each(

@@ -8,7 +8,7 @@ import type { ActiveClaim, Intent, Json, JsonObject } from '@work-queue/schemas'
 import { workspaceKeeper } from './checkout.ts';
 import { CLAIM_FILE, type Job, turnFolderPrefix } from './job.ts';
 import { IntentFile, withJournal } from './journal.ts';
-import { printNotice } from './output.ts';
+import { jsonLine, printNotice } from './output.ts';
 import { readResultFile } from './result-file.ts';
 import { finishAmong } from './stage.ts';
 
@@ -86,7 +86,7 @@ function runCommand(
   const { command, environment, stop } = request;
   const [program, ...args] = command;
   linkSync(join(job.folder, SNAPSHOT_FILE), join(folder, SNAPSHOT_FILE));
-  writeFileSync(join(folder, CLAIM_FILE), `${JSON.stringify(claim)}\n`);
+  writeFileSync(join(folder, CLAIM_FILE), jsonLine(claim));
   // A file, because Node's pipes are sockets, which a command can't open as /dev/stdin.
   const input = openSync(join(folder, CLAIM_FILE), 'r');
   const child = spawn(program, args, {
