@@ -145,7 +145,7 @@ test('a repository that does not let Actions open pull requests is told which se
   expect(await queue.states()).toEqual({ 'task-0': 'failed: delivery_failed' });
 });
 
-test('a planted secret reaches no log, summary, artifact, ledger line or Issue, and text stays text', async () => {
+test('a planted secret reaches no debug log, summary, artifact, ledger line or Issue, and text stays text', async () => {
   const secret = 'correct-horse-battery-staple';
   const hostile = '\\n::error::forged ##[error]forged @octocat <img src=x> <!-- work-queue:0 -->';
   // The variable's name gives nothing away, so only the redact input can catch its value.
@@ -156,6 +156,7 @@ work-queue work_queue_claim_finish "{\\"outcome\\": \\"completed\\", \\"result\\
   const queue = await startQueue({
     settings: { drain: true },
     secrets: { PHRASE: secret },
+    vars: { ACTIONS_STEP_DEBUG: 'true' },
     worker: {
       ...issueWorker,
       run,
@@ -181,6 +182,8 @@ work-queue work_queue_claim_finish "{\\"outcome\\": \\"completed\\", \\"result\\
   ]);
   const everything = JSON.stringify([jobs, artifacts, await queue.text(), issuesOf(queue)]);
   for (const form of [secret, btoa(secret)]) expect(everything).not.toContain(form);
+  for (const scope of ['store', 'github', 'dispatch', 'claims', 'delivery', 'native_delivery'])
+    expect(jobs.safe_outputs.log).toMatch(new RegExp(`work-queue:${scope} .* \\+\\d+ms`));
   expect(issuesOf(queue)[0].title).toBe('Leak [REDACTED]');
   expect(issuesOf(queue)[0].body).not.toContain('@octocat');
   expect(jobs.safe_outputs.annotations).toEqual([]);

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { connectGitHub, type GitHub } from '@work-queue/github';
 import { type Clock, DEFAULT_BRANCH, LEDGER_FILE, type Random } from '@work-queue/ledger';
 import { LedgerStore, openRemote, type Remote } from '@work-queue/store';
+import { timeDebugEvents } from './log.ts';
 import type { Ports } from './ports.ts';
 
 export const systemClock: Clock = { now: () => Date.now(), sleep: (milliseconds) => sleep(milliseconds) };
@@ -34,6 +35,7 @@ export interface Connection extends Ports {
 /** The real ports. Nothing is sent until an operation needs it. */
 export function connect(options: ConnectionOptions): Connection {
   const { serverUrl, apiUrl, repository, token, effectsToken, jobToken, actor } = options;
+  timeDebugEvents();
   const clientFor = (credential: string): GitHub => {
     const principal = credential === jobToken ? 'github-actions[bot]' : undefined;
     return connectGitHub({ serverUrl, apiUrl, repository, token: credential, principal, clock: systemClock });

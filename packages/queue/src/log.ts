@@ -6,15 +6,21 @@ export const log = {
   claims: debug('work-queue:claims'),
   projection: debug('work-queue:projection'),
   delivery: debug('work-queue:delivery'),
-  /** Verification of a delivery whose own run is gone. Operators know it under both spellings. */
+  readBack: debug('work-queue:native_delivery'),
+  /** Verification of a delivery whose own run is gone. */
   recovery(format: string, ...values: unknown[]): void {
     for (const scope of recoveryScopes) scope(format, ...values);
   },
 };
 
-const recoveryScopes = ['work-queue:native_delivery', 'workqueue:delivery', 'workqueue:native_delivery'].map(
-  (scope) => debug(scope),
-);
+const recoveryScopes = [debug('workqueue:delivery'), debug('workqueue:native_delivery')];
+
+/** Ends each event with the time since its scope's last. By itself the library does that only on a terminal. */
+export function timeDebugEvents(): void {
+  debug.formatArgs = function (args) {
+    args[0] = `${this.namespace} ${String(args[0])} +${this.diff}ms`;
+  };
+}
 
 /** Turns on every event of the queue, as a run with debug logging asks. */
 export function enableDebugLog(): void {

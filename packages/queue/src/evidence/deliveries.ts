@@ -10,6 +10,7 @@ import {
 } from '@work-queue/ledger';
 import type { Claim, SubmissionNode, Work } from '@work-queue/schemas';
 import type { LedgerView } from '@work-queue/store';
+import { log } from '../log.ts';
 import type { Ports } from '../ports.ts';
 
 /** The waits before each further read-back. */
@@ -26,13 +27,15 @@ export function authorityOf(claim: Claim): Authority {
 }
 
 /** Reads a Completion's effects back from GitHub. It writes nothing. */
-export function verifyDelivery(
+export async function verifyDelivery(
   ports: Ports,
   claim: Claim,
   report?: DeliveryReport,
 ): Promise<DeliveryVerdict> {
   const effectPorts = { github: ports.effectsGitHub, clock: ports.clock };
-  return verify(effectPorts, claim.outcome?.effects ?? [], authorityOf(claim), report);
+  const verdict = await verify(effectPorts, claim.outcome?.effects ?? [], authorityOf(claim), report);
+  log.readBack('read back: %s, by its sender: %s', verdict.status, report !== undefined);
+  return verdict;
 }
 
 /** Reads can lag behind a write, so the job that delivered looks a few times before it leaves a delivery unclear. */
