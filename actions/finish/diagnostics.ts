@@ -8,19 +8,18 @@ import type { Step } from '../support/step.ts';
 const CLAIMS_FOLDER = '/tmp/gh-aw/claims';
 const RETENTION_DAYS = { settled: 1, failed: 7 };
 
-/** Uploads the audit files of the Claims that wrote or failed. They are no evidence, so a failure only warns. */
+/** Writes each Claim's audit files, and uploads them if any wrote or failed. They are no evidence, so a failure only warns. */
 export async function saveDiagnostics(
   step: Step,
   { claims, outcome }: FinishResult,
   attempt: number,
 ): Promise<void> {
-  const audited = claims.filter(({ audit }) => audit.operations.length + audit.errors.length > 0);
-  if (audited.length === 0 || outcome === 'staged_preview') return;
+  if (outcome === 'staged_preview') return;
   try {
-    const files = (await Promise.all(audited.map((claim) => writeFiles(step, claim)))).flat();
-    const days = audited.some(({ audit }) => audit.errors.length > 0)
-      ? RETENTION_DAYS.failed
-      : RETENTION_DAYS.settled;
+    const files = (await Promise.all(claims.map((claim) => writeFiles(step, claim)))).flat();
+    const hasFailed = claims.some((claim) => errorsOf(claim).length > 0);
+    if (!hasFailed && claims.every(({ audit }) => audit.operations.length === 0)) return;
+    const days = hasFailed ? RETENTION_DAYS.failed : RETENTION_DAYS.settled;
     await uploadArtifact(
       `safe-outputs-items${attempt === 1 ? '' : `-${attempt}`}`,
       files,
@@ -32,9 +31,25 @@ export async function saveDiagnostics(
   }
 }
 
+/** A Claim that the worker gave up doesn't fail this step, but it is a failure to whoever reads the files. */
+function errorsOf({
+  audit,
+  state,
+  reason = state,
+  detail = '',
+}: ClaimReport): ClaimReport['audit']['errors'] {
+  const wasGivenUp = audit.errors.length === 0 && state === 'cancelled' && reason !== 'worker_snoozed';
+  return wasGivenUp ? [{ code: reason, message: detail }] : audit.errors;
+}
+
 async function writeFiles({ redactor }: Step, claim: ClaimReport): Promise<string[]> {
   const { claim_id, work_id, delivery, dispositions, reason, detail } = claim;
-  const folder = await writeClaimDiagnostics(CLAIMS_FOLDER, claim_id, claim.audit, redactor);
+  const folder = await writeClaimDiagnostics(
+    CLAIMS_FOLDER,
+    claim_id,
+    { ...claim.audit, errors: errorsOf(claim) },
+    redactor,
+  );
   if (delivery === 'pending' || delivery === 'failed') {
     const unverified = { claim_id, work_id, delivery, effects: dispositions ?? 'unknown', reason, detail };
     const text = `${JSON.stringify(redactor.json(unverified))}\n`;

@@ -89,6 +89,13 @@ test('a refused effect is a DeliveryFailure that blocks successors by name, unti
     .artifacts;
   const audit = artifacts.find(({ name }) => name === 'safe-outputs-items');
   expect(Math.round((Date.parse(audit.expires_at) - Date.parse(audit.created_at)) / 86_400_000)).toBe(7);
+  const files = Object.entries(queue.artifactFiles(queue.workerRuns()[0].id));
+  const [, unverified] = files.find(([path]) => path.endsWith('/claim-delivery-errors.json'));
+  expect(JSON.parse(unverified)).toMatchObject({
+    delivery: 'failed',
+    effects: ['absent'],
+    reason: 'delivery_failed',
+  });
 
   await queue.github.cli(['retry', '--work-id', 'task-0']);
   await queue.github.idle();

@@ -81,6 +81,12 @@ test('a draining chain packs Claims, waits out a short backoff, and stops when t
   expect(Object.values(await queue.states())).toEqual(Array(6).fill('done'));
   const outcomes = queue.workerRuns().map(({ jobs }) => jobs.safe_outputs.outputs.work_queue_outcome);
   expect(outcomes).toEqual(['completed', 'completed', 'completed_with_cancellations', 'completed']);
+  const audits = queue.workerRuns().map(({ id }) =>
+    Object.entries(queue.artifactFiles(id))
+      .filter(([path]) => path.endsWith('/safe-output-errors.json'))
+      .flatMap(([, text]) => JSON.parse(text).errors.map(({ code }) => code)),
+  );
+  expect(audits).toEqual([[], [], ['worker_cancelled'], []]);
   expect((await queue.work('task-4')).claims).toHaveLength(2);
   expect(await queue.heldSlots()).toBe(0);
 });
