@@ -3,6 +3,7 @@ import {
   addNeighbour,
   changeIssueState,
   markMerged,
+  mintAppToken,
   openIssue,
   openPullRequest,
   trackerOf,
@@ -35,6 +36,38 @@ test('each of 12 Work creates one Issue, for two pushes, and its Result names it
     ]);
   }
   expect(queue.github.counts().pushes).toBeLessThanOrEqual(2 * 12 + 2);
+});
+
+test("an App's token delivers to another repository, and the read-back knows its author", async () => {
+  const secrets = { APP: '' };
+  const elsewhere = { 'target-repo': 'other/library' };
+  const run = `work-queue create_issue '{"title": "Upstream", "temporary_id": "aw_one"}'
+work-queue add_comment '{"item_number": "aw_one", "body": "See #aw_one"}'
+work-queue each -- true`;
+  const queue = await startQueue({
+    settings: { drain: true },
+    secrets,
+    worker: {
+      run,
+      safeOutputs: { 'create-issue': elsewhere, 'add-comment': elsewhere },
+      finish: { 'effects-token': '${{ secrets.APP }}' },
+    },
+  });
+  const upstream = addNeighbour(queue.github.world, 'other/library', { isPublic: false });
+  secrets.APP = mintAppToken(queue.github.world, { issues: 'write' }, 'courier');
+  const payload = {
+    effect_contract: contract('create_issue', 'add_comment'),
+    resource_scope: { version: 1, resources: [{ repository: 'other/library' }] },
+  };
+  await queue.submit(tasks(1, () => ({ payload })));
+
+  expect([queue.github.failures(), issuesOf(queue)]).toEqual([[], []]);
+  expect(trackerOf(upstream).issues).toMatchObject([
+    { comments: [{ body: expect.stringMatching(/^See #1\n/) }] },
+  ]);
+  expect((await queue.work('task-0')).result.resources).toMatchObject(
+    ['issue', 'comment'].map((kind) => ({ kind, repository: 'other/library', number: 1 })),
+  );
 });
 
 test('kept-open Work delivers in each round, and sees its last Result', async () => {
