@@ -7,7 +7,7 @@ import {
   FINISHED,
   openClaims,
   pendingDeliveries,
-  type QueueError,
+  QueueError,
   recordContractChange,
   release,
   type RunIdentity,
