@@ -57,7 +57,7 @@ export const plants = {
     edits: [
       [
         queue('worker/finish'),
-        'if (!hasEffects) await handOver.gather(view);',
+        'if (mayEndHere) await handOver.gather(view);',
         'for (const { id, effects } of completed) await deliverAndVerify(ports, claimOf(view.state, id), effects);',
       ],
     ],
