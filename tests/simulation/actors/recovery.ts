@@ -11,7 +11,7 @@ import {
 import { dispatchNext, maintain } from '@work-queue/queue';
 import type { Work } from '@work-queue/schemas';
 import { workerPath } from '../scenario/workers.ts';
-import { spawn } from '../world/process.ts';
+import { type Ending, spawn } from '../world/process.ts';
 import type { World } from '../world/world.ts';
 import { administer, commands } from './operators.ts';
 import { publishSettings, repairWorker } from './repository.ts';
@@ -54,7 +54,9 @@ export async function recover(world: World): Promise<void> {
       intervene ??= interventionFor(world, await stateAround(view, work, world.now), work);
     if (intervene) {
       world.scenario.failureRate = 0;
-      await intervene();
+      const ending = (await intervene()) as Ending<unknown> | undefined;
+      // An outage, or a spent quota, can outlast the storm.
+      if (ending?.error instanceof GitHubError) await world.sleep(ending.error.waitMs ?? MINUTE_MS);
       await world.idle();
     } else {
       const times = waiting
@@ -135,7 +137,7 @@ function interventionFor(world: World, state: QueueState, work: Work): Intervent
   return async () => {
     const { error } = await administer(world, command);
     if (error?.code === 'queue_full') await makeRoom(world);
-    else if (error instanceof GitHubError) await world.sleep(error.waitMs ?? MINUTE_MS);
+    else if (error instanceof GitHubError) return { error };
     else world.check(!error, 'settles', `explain says "${words.join(' ')}", which fails: ${error?.message}`);
   };
 }
