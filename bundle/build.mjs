@@ -1,33 +1,90 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { minify } from '@swc/core';
+import { minify, transform } from '@swc/core';
 import ncc from '@vercel/ncc';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
-const { code, assets } = await ncc(join(root, 'bundle/lib/index.js'), {
-  cache: false,
-  target: 'es2022',
-  license: 'licenses.txt',
-  quiet: true,
+
+/**
+ * Large libraries that others import at once but seldom use, with the exports that they use. `@actions/core` would
+ * load all of undici to read an input, and `@actions/artifact` Azure's SDK to download a file. Each is built apart,
+ * as CommonJS, so that it can be loaded at the moment when one of these exports is first read.
+ */
+const DEFERRED = {
+  undici: ['fetch', 'ProxyAgent'],
+  '@azure/storage-blob': ['BlobClient'],
+  archiver: ['default'],
+  'unzip-stream': ['default'],
+  'markdown-it': ['default'],
+};
+
+const pathOf = (library) => `./libraries/${library.replace(/^@.*\//, '')}/index.cjs`;
+
+/** ncc gathers the imports of externals in the entry, where each becomes a stand-in that loads by need. */
+function withDeferredLibraries(code) {
+  const deferring = code
+    .replace(/import \* as (\w+) from ("\.\/libraries\/.+?");/g, 'const $1 = deferLibrary($2);')
+    .replace(/\w+\(import\.meta\.url\)\(("\.\/libraries\/.+?")\)/g, 'deferLibrary($1)');
+  if (/(?<!deferLibrary\()"\.\/libraries\//.test(deferring))
+    throw new Error('ncc imports externals in a new way.');
+  return `import { createRequire as createLibraryLoader } from 'node:module';
+    const loadLibrary = createLibraryLoader(import.meta.url);
+    const deferLibrary = (path) => new Proxy({}, {
+      get(_, name) {
+        const library = loadLibrary(path);
+        if (name in library) return library[name];
+        throw new Error(path + ' was built without its export ' + String(name));
+      },
+    });
+    ${deferring}`;
+}
+
+async function asCommonJs(code) {
+  return (await transform(code, { swcrc: false, module: { type: 'commonjs' }, jsc: { target: 'es2022' } }))
+    .code;
+}
+
+/** The files of one build, by their paths in `dist/`. */
+async function build(entry, output, finish, externals = {}) {
+  const options = { cache: false, target: 'es2022', license: 'licenses.txt', quiet: true, externals };
+  const { code, assets } = await ncc(entry, options);
+  // ncc would ship Ink's package.json, which Ink reads for the developer tools, in place of its own.
+  const beside = Object.entries(assets)
+    .filter(([name]) => name !== 'package.json')
+    .map(([name, { source }]) => [join(dirname(output), name), source]);
+  return [...beside, [output, await finish(code)]];
+}
+
+const externals = {
+  ...Object.fromEntries(Object.keys(DEFERRED).map((library) => [library, pathOf(library)])),
   // Left out, since `tui` never loads them: React's development builds, and Ink's link to the developer tools.
   // The second becomes a static import, so it has to name a module that exists.
-  externals: {
-    '/^\\./cjs/.*\\.development\\.js$/': 'react-development-build',
-    './devtools.js': 'node:process',
-  },
-});
+  '/^\\./cjs/.*\\.development\\.js$/': 'react-development-build',
+  './devtools.js': 'node:process',
+};
+const files = await build(join(root, 'bundle/lib/index.js'), 'index.js', withDeferredLibraries, externals);
+files.push(['package.json', '{ "type": "module" }\n']);
+
+for (const [library, names] of Object.entries(DEFERRED)) {
+  const entry = join(root, 'bundle/lib/deferred-library.js');
+  writeFileSync(entry, `export { ${names.join(', ')} } from '${library}';\n`);
+  files.push(...(await build(entry, pathOf(library), asCommonJs)));
+}
 
 // ncc's own option minifies only the entry, and nearly everything is in chunks. Some libraries compare class names.
-const keepNames = { keep_classnames: true };
-const options = { module: true, compress: false, mangle: keepNames, format: { comments: false } };
+async function minified(name, source) {
+  if (!/\.c?js$/.test(name)) return source;
+  // V8 keeps a source that is all ASCII in half the memory.
+  const format = { comments: false, ascii_only: true };
+  const options = { compress: false, mangle: { keep_classnames: true }, format };
+  return (await minify(source.toString(), { ...options, module: name.endsWith('.js') })).code;
+}
 
-// ncc would ship Ink's package.json, which Ink reads for the developer tools, in place of its own.
-const own = { 'index.js': { source: code }, 'package.json': { source: '{ "type": "module" }\n' } };
-
+const outputs = await Promise.all(files.map(async ([name, source]) => [name, await minified(name, source)]));
 rmSync(join(root, 'dist'), { recursive: true, force: true });
-for (const [name, { source }] of Object.entries({ ...assets, ...own })) {
+for (const [name, content] of outputs) {
   const path = join(root, 'dist', name);
   mkdirSync(dirname(path), { recursive: true });
-  writeFileSync(path, name.endsWith('.js') ? (await minify(source.toString(), options)).code : source);
+  writeFileSync(path, content);
 }
