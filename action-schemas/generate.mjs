@@ -1,5 +1,6 @@
 // Turns every *.schema.json here into a type, a standalone validator and a constant, all named after its title.
 // Validators are compiled now because compiling them at start-up would double each action's start time.
+import { createHash } from 'node:crypto';
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync, existsSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -27,26 +28,64 @@ const ajv = new Ajv({
 });
 for (const { name, schema } of schemas) ajv.addSchema(schema, name);
 
+const DECLARATION = /(?=const (?:schema|pattern|func|wrapper)\d+ = |function validate\d+\()/;
+const DECLARED_NAME = /\b(?:schema|pattern|func|wrapper|validate)\d+\b/g;
+
 /** Ajv's ES module output still calls require() for its helpers, which are CommonJS. */
-function validatorModule(name) {
+function withImportedHelpers(code) {
   const imports = new Map();
-  const code = standaloneCode(ajv, { validate: name }).replace(/require\("(.+?)"\)\.default/g, (_, path) => {
+  const body = code.replace(/require\("(.+?)"\)\.default/g, (_, path) => {
     if (!imports.has(path)) imports.set(path, `helper${imports.size}`);
     return `(${imports.get(path)}.default ?? ${imports.get(path)})`;
   });
-  const header = [...imports].map(([path, local]) => `import ${local} from '${path}.js';\n`).join('');
-  return `// @ts-nocheck\n${header}${code}\n`;
+  return [...imports].map(([path, local]) => `import ${local} from '${path}.js';\n`).join('') + body;
 }
 
-const files = new Map();
+/**
+ * Ajv repeats a definition in the code of every schema that refers to it, under the same name. Here each is written
+ * once, in a module with the others that exactly the same schemas need, so a program loads none twice or in vain.
+ */
+function validatorModules() {
+  const declarations = new Map();
+  const entries = new Map();
+  for (const { name } of schemas) {
+    const stem = basename(name, '.schema.json');
+    const [head, ...parts] = standaloneCode(ajv, { validate: name }).split(DECLARATION);
+    entries.set(stem, head.match(DECLARED_NAME)[0]);
+    for (const code of parts) {
+      const [declared] = code.match(DECLARED_NAME);
+      declarations.set(declared, { code, users: [...(declarations.get(declared)?.users ?? []), stem] });
+    }
+  }
+  const fileOf = (declared) => {
+    const { users } = declarations.get(declared);
+    const hash = createHash('sha256').update(users.join()).digest('hex').slice(0, 8);
+    return `${users.length === 1 ? users[0] : `shared-${hash}`}.code.ts`;
+  };
+  const bodies = new Map();
+  for (const [declared, { code }] of declarations) {
+    bodies.set(fileOf(declared), `${bodies.get(fileOf(declared)) ?? ''}export ${code}\n`);
+  }
+  const modules = [...bodies].map(([file, body]) => {
+    const imports = [...new Set(body.match(DECLARED_NAME))]
+      .filter((used) => fileOf(used) !== file)
+      .map((used) => `import { ${used} } from './${fileOf(used)}';\n`);
+    return [file, `// @ts-nocheck\n${imports.join('')}${withImportedHelpers(body)}`];
+  });
+  const importOf = (stem) =>
+    `import { ${entries.get(stem)} as validate } from './${fileOf(entries.get(stem))}';`;
+  return { modules, importOf };
+}
+
+const { modules, importOf } = validatorModules();
+const files = new Map(modules);
 const index = [`export type * from './types.ts';`];
 for (const { name, schema } of schemas) {
   const stem = basename(name, '.schema.json');
   const constant = `${schema.title[0].toLowerCase()}${schema.title.slice(1)}Schema`;
-  files.set(`${stem}.code.ts`, validatorModule(name));
   files.set(
     `${stem}.ts`,
-    `import { validate } from './${stem}.code.ts';
+    `${importOf(stem)}
 import type { ${schema.title}, Validator } from './types.ts';
 export const validate${schema.title} = validate as unknown as Validator<${schema.title}>;\n`,
   );
