@@ -49,13 +49,14 @@ export async function dispatchNext(ports: Ports, request: DispatchNextRequest): 
       actor: ports.actor,
       async gather(view) {
         if (!view.state.policy) return undefined;
-        const published = await routes.read(view.state);
+        const isSynced = await routes.areLaunchable(view.state, workers);
+        const published = isSynced ? undefined : await routes.read(view.state);
         await survey.gather(view, pools);
         return { published, principal: request.launch ? await ports.github.principal() : undefined };
       },
       decide(draft, evidence) {
         if (!evidence) return [];
-        syncRoutes(draft, evidence.published, workers);
+        if (evidence.published) syncRoutes(draft, evidence.published, workers);
         for (const pool of pools) checkPoolInstalled(draft.state, pool);
         survey.record(draft);
         return survey.grant(draft, requests, evidence.principal);

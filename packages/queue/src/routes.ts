@@ -13,6 +13,7 @@ export class Routes {
   private published: Published | undefined;
   /** The revision that the ledger had been synced to when `head` was read. */
   private syncedTo: { revision: string | undefined } | undefined;
+  private registered: { path: string; state: string }[] | undefined;
   private readonly pins = new Map<string, Route>();
   private readonly tagged = new Set<string>();
 
@@ -40,6 +41,18 @@ export class Routes {
       return deployment !== undefined && !deployment.unavailable;
     };
     return workers.every(isReady) && state.configuration?.config_ref === (await this.headFor(state)).revision;
+  }
+
+  /**
+   * As `areCurrent`, for an operation that launches: it covers every installed worker, and asks GitHub whether one
+   * has been disabled, which moves no branch.
+   */
+  async areLaunchable(state: QueueState, workers: readonly string[]): Promise<boolean> {
+    if (this.published || !(await this.areCurrent(state, [...state.deployments.keys(), ...workers])))
+      return false;
+    this.registered ??= await this.ports.github.listWorkflows();
+    const active = new Set(this.registered.filter((one) => one.state === 'active').map(({ path }) => path));
+    return [...state.deployments.values()].every(({ route }) => active.has(route.contract.path));
   }
 
   async read(state: QueueState): Promise<Published> {

@@ -180,7 +180,7 @@ function identifier(graphs: readonly SubmitRequest[], occasion: string): Identif
   };
 }
 
-/** Reads the default branch, unless it is where the ledger last saw it and nothing is about to be launched. */
+/** Reads the default branch, unless it is where the ledger last saw it. */
 async function readIntake(
   routes: Routes,
   state: QueueState,
@@ -192,8 +192,10 @@ async function readIntake(
   const needsDefault = names.includes(undefined);
   const named = [...new Set(workers ?? names)].filter((name) => name !== undefined);
   const usual = needsDefault && !workers ? [state.policy?.default_worker ?? ''] : [];
-  const isCurrent =
-    drainingPools(state).length === 0 && (await routes.areCurrent(state, [...named, ...usual]));
+  const needed = [...named, ...usual];
+  const isCurrent = await (drainingPools(state).length === 0
+    ? routes.areCurrent(state, needed)
+    : routes.areLaunchable(state, needed));
   const published = isCurrent ? undefined : await routes.read(state);
   const candidates = workers ?? (published ? [...published.workers.keys()] : usual);
   const worker = needsDefault ? defaultWorkerOf(state, candidates) : '';
