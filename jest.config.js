@@ -11,6 +11,7 @@ export default {
     '^@work-queue/([^/]+)/(.+)$': '<rootDir>/packages/$1/src/$2.ts',
   },
   setupFiles: ['<rootDir>/tests/support/isolate-environment.ts'],
+  setupFilesAfterEnv: ['<rootDir>/tests/support/clean-up-after-tests.ts'],
   // Most tests spend their time in child processes, so jest's default of one idle core is a loss.
   maxWorkers: '100%',
   testTimeout: 120_000,

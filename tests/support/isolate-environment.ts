@@ -6,3 +6,5 @@ for (const name of Object.keys(process.env)) {
 // An address that HTTP clients refuse without connecting: a test has to name its own server.
 process.env.GITHUB_SERVER_URL = 'http://127.0.0.1:0';
 process.env.GITHUB_API_URL = 'http://127.0.0.1:0';
+// Node parses these certificates at every start, and no test speaks TLS to anyone that they vouch for.
+delete process.env.NODE_EXTRA_CA_CERTS;

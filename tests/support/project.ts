@@ -4,7 +4,7 @@ import { devNull, tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { fileURLToPath, pathToFileURL } from 'node:url';
-import { afterAll } from '@jest/globals';
+import { afterTests } from './cleanups.ts';
 
 /** This checkout: the folder with `actions/`, `bin/` and `dist/`. */
 export const installation = fileURLToPath(new URL('../..', import.meta.url)).replace(/\/$/, '');
@@ -30,23 +30,7 @@ export interface Outcome {
   json(): ReturnType<typeof JSON.parse>;
 }
 
-const cleanups: (() => unknown)[] = [];
-afterAll(async () => {
-  const failures = [];
-  for (const cleanup of cleanups.reverse()) {
-    try {
-      await cleanup();
-    } catch (error) {
-      failures.push(error);
-    }
-  }
-  if (failures.length > 0) throw failures[0];
-});
-
-/** Runs `cleanup` after the file's last test, before those that were registered earlier. */
-export function afterTests(cleanup: () => unknown): void {
-  cleanups.push(cleanup);
-}
+export { afterTests };
 
 /** An empty folder, removed after the file's last test. */
 export function temporaryFolder(): string {

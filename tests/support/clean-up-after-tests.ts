@@ -1,0 +1,4 @@
+import { afterAll } from '@jest/globals';
+import { cleanUp } from './cleanups.ts';
+
+afterAll(cleanUp);
