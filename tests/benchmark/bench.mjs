@@ -1,0 +1,7 @@
+import { register } from 'node:module';
+
+register('../simulation/loading/hooks.mjs', import.meta.url, { data: {} });
+register('./json-imports.mjs', import.meta.url);
+await import('../support/isolate-environment.ts');
+const { main } = await import('./main.ts');
+await main(process.argv.slice(2));

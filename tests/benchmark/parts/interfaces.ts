@@ -1,0 +1,82 @@
+import type { Quantity } from '../meter.ts';
+import { settledBatch, type Shape, SHAPES } from '../queues.ts';
+import { MEGABYTE, type Part, type Results } from '../results.ts';
+import { READ_COMMANDS, Tour } from '../tour.ts';
+
+const ROUNDS = 6;
+const SUBMIT = 'action submit';
+const median = ({ site }: Tour, name: string, quantity?: Quantity) => site.meter.median(name, quantity);
+
+function addSamples(results: Results, { site, shape }: Tour): void {
+  results.samples.set(shape.title, site.meter.samples());
+}
+
+/** The three queues that targets compare. Their rounds alternate, so that a slow minute hits them alike. */
+export const compared: Part = async (results) => {
+  const tours = [];
+  for (const shape of [SHAPES.empty, SHAPES.live, SHAPES.settled]) tours.push(await Tour.start(shape));
+  for (let round = 0; round < ROUNDS; round++) for (const tour of tours) await tour.round();
+  const [empty, live, settled] = tours;
+  const repeat = await settled.site.cli('submit-graph --file -', JSON.stringify(settledBatch(0, 1)));
+  for (const tour of tours) await tour.theRest();
+  for (const tour of tours) addSamples(results, tour);
+
+  const againstFloor = (tour: Tour) => median(tour, SUBMIT) / median(tour, 'floor');
+  const aged = Object.entries({
+    '`stats`': 'stats',
+    dispatch: 'action dispatch-next',
+    finish: 'action finish',
+    submit: SUBMIT,
+  });
+  const peaks = live.site.meter.samples().map(({ peakBytes = 0 }) => peakBytes);
+  results.add(
+    {
+      name: 'Git commands per read',
+      value: median(empty, 'stats', 'gitCommands'),
+      limit: 3,
+      ghAw: '10 to 12',
+    },
+    {
+      name: 'Git commands per publication',
+      value: median(empty, SUBMIT, 'gitCommands'),
+      limit: 5,
+      ghAw: '15 to 17',
+    },
+    {
+      name: 'The same, for a submission that has to look in the archive',
+      value: median(settled, SUBMIT, 'gitCommands'),
+      limit: 5,
+    },
+    { name: 'One publication against the floor, empty', value: againstFloor(empty), unit: '×', limit: 1.5 },
+    { name: 'The same, 4,096 live Work', value: againstFloor(live), unit: '×', limit: 3 },
+    ...aged.map(([label, name]) => ({
+      name: `100,000 settled Work against none: ${label}`,
+      value: median(settled, name) / median(empty, name),
+      unit: '×',
+      limit: 1.2,
+      ghAw: 'fetches all history',
+    })),
+    { name: 'Work made by repeating the oldest of those', value: Number(repeat.work[0].created), limit: 0 },
+    {
+      name: 'Slowest read command, 4,096 live Work',
+      value: Math.max(...READ_COMMANDS.map((command) => median(live, command))),
+      unit: ' ms',
+      limit: 1000,
+    },
+    {
+      name: 'Peak memory, 4,096 live 1 kB Work',
+      value: Math.max(...peaks) / MEGABYTE,
+      unit: ' MB',
+      limit: 200,
+    },
+  );
+};
+
+/** Every program once, on a queue that no target names. */
+export const onceOn =
+  (shape: Shape): Part =>
+  async (results) => {
+    const tour = await Tour.start(shape);
+    await tour.theRest();
+    addSamples(results, tour);
+  };

@@ -1,0 +1,25 @@
+import { READ_ONLY } from '../../support/queue-workflows.ts';
+import type { Part } from '../results.ts';
+import { Site } from '../site.ts';
+
+/** Starts this many `submit-work` processes at the same moment. One that fails ends the benchmark. */
+export const racing =
+  (writers: number): Part =>
+  async (results) => {
+    const site = await Site.start();
+    const submit = (index: number) =>
+      site.cli('submit-work --file -', JSON.stringify({ index, effect_contract: READ_ONLY }));
+    await submit(-1);
+    site.github.forgetRequests();
+    const start = performance.now();
+    await Promise.all(Array.from({ length: writers }, (_, index) => submit(index)));
+    const seconds = (performance.now() - start) / 1000;
+    const { pushes, rejected_pushes } = site.github.counts();
+    const lost = writers + 1 - (await site.queue.state()).work.size;
+    const name = `${writers} writers at once`;
+    results.add(
+      { name: `${name}: changes lost`, value: lost, limit: 0, ghAw: 'gives up after 6 tries' },
+      { name: `${name}: push attempts each`, value: (pushes + rejected_pushes) / writers, limit: 4 },
+      { name: `${name}: until the last lands`, value: seconds, unit: ' s' },
+    );
+  };

@@ -1,0 +1,103 @@
+import { DEFAULT_BRANCH, grant, HOUR_MS, LEDGER_FILE, MAX_PAYLOAD_BYTES } from '@work-queue/ledger';
+import { finishClaim } from '@work-queue/ledger/testing/scripted-queue';
+import { connect, type Ports, submit } from '@work-queue/queue';
+import type { SubmissionNode } from '@work-queue/schemas';
+import { LedgerStore } from '@work-queue/store';
+import { MemoryBranch } from '@work-queue/store/testing/memory-branch';
+import { READ_ONLY, tasks } from '../support/queue-workflows.ts';
+import type { Site } from './site.ts';
+
+export const FULL_QUEUE = 4096;
+const SETTLED_AT_ONCE = 2000;
+
+export interface Shape {
+  title: string;
+  live?: boolean;
+  settled?: number;
+  payloadBytes?: number;
+  latencyMs?: number;
+  node?: (index: number) => object;
+}
+
+const after = (index: number) => ({ depends_on: [{ kind: 'work', node_key: `task-${index}` }] });
+
+export const SHAPES = {
+  empty: { title: 'Empty' },
+  live: { title: '4,096 live', live: true, payloadBytes: 1000 },
+  settled: { title: '100,000 settled', settled: 100_000 },
+  latency: { title: 'Empty, +50 ms', latencyMs: 50 },
+  chains: { title: 'Chains', live: true, node: (index) => (index % 64 ? after(index - 1) : {}) },
+  'fan-outs': {
+    title: 'Fan-outs',
+    live: true,
+    node: (index) => (index % 512 ? after(index - (index % 512)) : {}),
+  },
+  keys: { title: '64 keys', live: true, node: (index) => ({ fairness_key: `team-${index % 64}` }) },
+  large: { title: '16 KiB', live: true, payloadBytes: MAX_PAYLOAD_BYTES },
+} satisfies Record<string, Shape>;
+
+/** Words drawn from a vocabulary of 4,096, which compress about as well as prose. */
+function prose(seed: number, length: number): string {
+  let text = '';
+  for (let state = seed + 1; text.length < length;) {
+    state = (state * 48271) % 2147483647;
+    text += `${(((state % 4096) + 1) * 2654435).toString(36)} `;
+  }
+  return text.slice(0, length);
+}
+
+export function nodesOf(
+  { payloadBytes = 100, node }: Omit<Shape, 'title'>,
+  amount: number,
+  graph_id = 'tasks',
+) {
+  return tasks(amount, (index) => {
+    const bare = { index, effect_contract: READ_ONLY, text: '' };
+    const text = prose(index, payloadBytes - JSON.stringify(bare).length);
+    return { graph_id, payload: { ...bare, text }, ...node?.(index) };
+  }) as SubmissionNode[];
+}
+
+/** The same submission each time that it is asked for. */
+export const settledBatch = (batch: number, amount = SETTLED_AT_ONCE) =>
+  nodesOf({}, amount, `settled-${batch}`);
+
+async function settleAll({ store, actor }: Ports): Promise<void> {
+  await store.publish({
+    kind: 'finish',
+    actor,
+    decide(draft) {
+      grant(draft, { pool: 'default' }, 'github-actions[bot]');
+      for (const claim of draft.state.claims.values()) if (claim.state === 'open') finishClaim(draft, claim);
+    },
+  });
+}
+
+/**
+ * Builds a queue's history of yesterday in memory, with the real decisions and archive, and pushes it once. A live
+ * queue is one short of full, which leaves room for the submission that is measured.
+ */
+export async function load({ github: { server } }: Site, shape: Shape): Promise<void> {
+  const connection = connect(server);
+  const branch = new MemoryBranch();
+  const clock = { ...connection.clock, now: () => Date.now() - 24 * HOUR_MS };
+  const store = new LedgerStore({ branch, clock, random: connection.random });
+  const ports = { ...connection, clock, store };
+  const admit = (nodes: SubmissionNode[]) => submit(ports, { graphs: [{ nodes }], workers: ['worker'] });
+
+  const { settled = 1 } = shape;
+  for (let batch = 0; batch * SETTLED_AT_ONCE < settled; batch++) {
+    await admit(settledBatch(batch, Math.min(settled, SETTLED_AT_ONCE)));
+    await settleAll(ports);
+  }
+  if (shape.live) await admit(nodesOf(shape, FULL_QUEUE - 1));
+  if (shape.live ?? shape.settled) await store.compact();
+
+  const { tip, attachments } = branch.state;
+  // Earlier versions of the ledger serve only to explain a past grant, and Git would have them from its history.
+  const archive = [...attachments.values()].filter((text) => !text.startsWith('{"format":'));
+  const change = { parent: undefined, text: tip!.text, message: 'Load the queue', attachments: archive };
+  const outcome = await connection.remote.branch(DEFAULT_BRANCH, LEDGER_FILE).push(change);
+  await connection.close();
+  if (outcome !== 'accepted') throw new Error(`The push that loads the queue was ${outcome}.`);
+}
