@@ -10,8 +10,9 @@ import { bodyCheck, bodyMatches, renderBody, textDigest } from '../text/body.ts'
 import type { Body, BodyCheck } from '../text/body.ts';
 import { bodyFor, titleFor } from '../text/sanitize.ts';
 import { describeTarget, issueIf, numberFact, readTarget } from './existing.ts';
+import { areTicked, deliverTicks, tickDigest } from './ticks.ts';
 
-type UpdateCheck = { target: Target; title?: string; body?: BodyCheck };
+type UpdateCheck = { target: Target; title?: string; body?: BodyCheck; ticks?: string[] };
 
 const FIELDS = ['title', 'body'] as const;
 
@@ -25,16 +26,31 @@ export const updateIssue: OutputType<UpdateIssueArguments, UpdateCheck, { title?
   validate: validateUpdateIssueArguments,
   reach: { creates: false, kinds: ['issue'] },
   factForms: { title: 'text', body: 'text', number: 'number' },
-  overwrites: (check) => FIELDS.filter((field) => check[field] !== undefined),
+  overwrites: ({ title, body, ticks }) => [
+    ...(title ? ['title'] : []),
+    ...(body ? ['body', 'ticks'] : ticks ? ['body'] : []),
+  ],
 
   check(args, context) {
     const { fields } = context.output;
     const given = FIELDS.filter((field) => args[field] !== undefined);
+    if (args.tick && given.length > 0) refuse('tick goes alone; leave out title and body.');
+    if (args.tick) given.push('body');
     if (given.length === 0) refuse(`there is nothing to update; give ${fields.join(' or ')}.`);
     if (given.some((field) => !fields.includes(field))) {
       refuse(`this workflow may update only the ${fields.join(' and ')}.`, OUT_OF_SCOPE);
     }
     const { repository, target } = targetFor('issue_number', args.issue_number, args.repo, context);
+    if (args.tick) {
+      const lines = [`Tick in ${describeTarget(repository, target, context)}:`, ...args.tick];
+      return {
+        repository,
+        check: { target, ticks: args.tick.map(tickDigest) },
+        content: {},
+        facts: { number: numberFact(target) },
+        preview: context.redactor.text(lines.join('\n')),
+      };
+    }
     const title = args.title === undefined ? undefined : titleFor(args.title, context);
     const body = args.body === undefined ? undefined : bodyFor(args.body, context);
     const heading = `Replace the ${given.join(' and ')} of ${describeTarget(repository, target, context)}:`;
@@ -47,8 +63,12 @@ export const updateIssue: OutputType<UpdateIssueArguments, UpdateCheck, { title?
     };
   },
 
-  async deliver({ repository, check: { target }, content }, scene, writer) {
+  async deliver({ repository, check: { target, ticks }, content }, scene, writer) {
     const { number, existing } = await scene.resolve(target);
+    if (ticks) {
+      const current = existing ?? (await scene.resolve({ number, kind: 'issue' })).existing;
+      return locatedIssue(await deliverTicks(current as Issue, ticks, scene, writer));
+    }
     const kept = 'effect' in target ? [scene.marker(target.effect)] : existing ? keptMarkers(existing) : [];
     const { title } = content;
     const body =
@@ -65,6 +85,12 @@ export const updateIssue: OutputType<UpdateIssueArguments, UpdateCheck, { title?
   async verify(check, readBack) {
     const issue = await readTarget(check.target, readBack);
     if (!issue) return undefined;
+    if (check.ticks) {
+      const overwritten = readBack.isOverwritten('ticks');
+      return overwritten || areTicked(issue.body, check.ticks)
+        ? { ...locatedIssue(issue), overwritten }
+        : undefined;
+    }
     const title = readBack.isOverwritten('title') ? undefined : check.title;
     const body = readBack.isOverwritten('body') ? undefined : check.body;
     const titleDiffers = title !== undefined && textDigest(issue.title) !== title;
