@@ -11,6 +11,10 @@ const programs = {
   maintenance: () => import('@work-queue/actions/maintenance/main'),
   'project-issues': () => import('@work-queue/actions/project-issues/main'),
   'activate-post': () => import('@work-queue/actions/activate/post'),
+  backlog: () => import('@work-queue/actions/backlog/main'),
+  'backlog-post': () => import('@work-queue/actions/backlog/post'),
+  memory: () => import('@work-queue/actions/memory/main'),
+  'memory-post': () => import('@work-queue/actions/memory/post'),
   cli: () => import('@work-queue/cli'),
 } satisfies Record<string, () => Promise<{ main(installation: string): Promise<void> }>>;
 

@@ -5,7 +5,7 @@ inputs:
     description: How many Claims, up to 16, the scheduler may pack into one run of this worker.
     default: '1'
   role:
-    description: worker, producer, dispatcher or observer.
+    description: worker, producer, dispatcher, observer, or standalone for a workflow that has no queue.
     default: worker
   workers:
     description: The workers that staged Work or launches may use, separated by commas. A worker may always use itself.

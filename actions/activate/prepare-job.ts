@@ -24,6 +24,7 @@ export async function prepareJob(step: Step, snapshot: Snapshot, installation: s
   exportVariable('WORK_QUEUE_DIR', folder);
   saveState('folder', folder);
 
+  if (snapshot.role === 'standalone') return;
   // It is only for `work-queue replay --run-id`, so the job goes on without it.
   try {
     if (step.redactor.text(text) !== text) {

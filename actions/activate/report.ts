@@ -3,6 +3,7 @@ import type { Snapshot } from '@work-queue/schemas';
 import type { Step } from '../support/step.ts';
 
 export function reportActivation(step: Step, { role, dispatch_id, claims }: Snapshot): void {
+  if (role === 'standalone') return;
   const [first] = claims;
   step.setOutputs({
     dispatch_id,

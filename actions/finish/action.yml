@@ -4,7 +4,7 @@ inputs:
   safe-outputs:
     description: The outputs that the workflow may stage, as YAML or JSON.
   role:
-    description: worker, producer, dispatcher or observer.
+    description: worker, producer, dispatcher, observer, or standalone for a workflow that has no queue.
     default: worker
   workers:
     description: The workers that staged Work or launches may use, separated by commas. A worker may always use itself.

@@ -5,10 +5,11 @@ import { INTENTS_FILE, MAX_INTENTS_BYTES } from '@work-queue/effects/intents/int
 import { count, QueueError } from '@work-queue/ledger';
 import { runnerVariable } from './job.ts';
 
-const STAGED_NAME = /^work-queue-staged-(\d+)$/;
+/** What the `agent` job hands to the trusted one: a part of the artifact's name, and its one file. */
+const INTENTS = { name: 'staged', file: INTENTS_FILE };
 
-export function stagedArtifactName(attempt: number): string {
-  return `work-queue-staged-${attempt}`;
+export function stagedArtifactName(attempt: number, { name } = INTENTS): string {
+  return `work-queue-${name}-${attempt}`;
 }
 
 /** The library is large, so it is loaded by need. Its failures are all of one kind to us. */
@@ -54,10 +55,11 @@ export interface StagedArtifact {
 }
 
 /** The latest intents that this run's `agent` job uploaded, up to `lastAttempt`. Nothing in them is trusted. */
-export function downloadStaged(lastAttempt: number): Promise<StagedArtifact | undefined> {
+export function downloadStaged(lastAttempt: number, kind = INTENTS): Promise<StagedArtifact | undefined> {
+  const pattern = new RegExp(`^work-queue-${kind.name}-(\\d+)$`);
   return withArtifacts('download what the job staged', 'Re-run this job to try again.', async (client) => {
     const [latest] = (await client.listArtifacts({ latest: true })).artifacts
-      .map((artifact) => ({ ...artifact, attempt: Number(STAGED_NAME.exec(artifact.name)?.[1]) }))
+      .map((artifact) => ({ ...artifact, attempt: Number(pattern.exec(artifact.name)?.[1]) }))
       .filter(({ attempt }) => attempt <= lastAttempt)
       .sort((a, b) => b.attempt - a.attempt);
     if (!latest) return undefined;
@@ -72,7 +74,9 @@ export function downloadStaged(lastAttempt: number): Promise<StagedArtifact | un
       const [name = ''] = await readdir(folder);
       const file = join(folder, name);
       const content =
-        (await stat(file)).size > MAX_INTENTS_BYTES ? tooLarge() : await intentsIn(await readFile(file));
+        (await stat(file)).size > MAX_INTENTS_BYTES
+          ? tooLarge()
+          : await entryOf(await readFile(file), kind.file);
       return { ...origin, content };
     } finally {
       await rm(folder, { recursive: true, force: true });
@@ -87,10 +91,10 @@ function tooLarge(): QueueError {
   );
 }
 
-async function intentsIn(zip: Buffer): Promise<string | QueueError> {
+async function entryOf(zip: Buffer, file: string): Promise<string | QueueError> {
   const { readZipEntry } = await import('@work-queue/queue/input/zip');
   try {
-    return readZipEntry(zip, INTENTS_FILE, MAX_INTENTS_BYTES);
+    return readZipEntry(zip, file, MAX_INTENTS_BYTES);
   } catch (error) {
     if (error instanceof QueueError) return error;
     throw error;

@@ -33,6 +33,12 @@ export function flagInput(name: string): boolean {
   return text === 'true';
 }
 
+export function choiceInput<const T extends string>(name: string, choices: readonly T[]): T {
+  const choice = choices.find((known) => known === getInput(name));
+  if (choice === undefined) throw invalidInput(name, getInput(name), `one of ${choices.join(', ')}`);
+  return choice;
+}
+
 export function integerInput(name: string, least: number, most: number): number | undefined {
   const text = textInput(name);
   if (text === undefined) return undefined;

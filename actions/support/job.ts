@@ -16,7 +16,7 @@ import {
 } from '@work-queue/schemas';
 import { integerInput, invalidInput, namesInput, textInput } from './inputs.ts';
 
-const ROLES: Role[] = ['worker', 'producer', 'dispatcher', 'observer'];
+const ROLES: Role[] = ['worker', 'producer', 'dispatcher', 'observer', 'standalone'];
 
 /** A variable that the runner always sets. */
 export function runnerVariable(name: string): string {

@@ -1,11 +1,11 @@
 import { getInput, isDebug } from '@actions/core';
-import { connect, enableDebugLog, type Ports } from '@work-queue/queue';
+import { connect, type Connection, enableDebugLog } from '@work-queue/queue';
 import { textInput } from './inputs.ts';
 import { runnerVariable } from './job.ts';
 import { Step } from './step.ts';
 
 /** Runs an action over the real ports of the job's repository. */
-export function runAction(action: (ports: Ports, step: Step) => Promise<void>): Promise<void> {
+export function runAction(action: (ports: Connection, step: Step) => Promise<void>): Promise<void> {
   return Step.run(async (step) => {
     if (isDebug() || process.env.ACTIONS_RUNNER_DEBUG === 'true') enableDebugLog();
     const connection = connect({

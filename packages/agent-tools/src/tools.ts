@@ -14,8 +14,10 @@ export function toolNames({ snapshot: { role }, declared: { outputs } }: Job): s
     dispatcher: [SUBMIT_TOOL, DISPATCH_TOOL],
     producer: [SUBMIT_TOOL],
     observer: [],
+    standalone: [],
   }[role];
-  return [READ_TOOL, EXPLAIN_TOOL, ...own, ...names.filter((name) => name !== SUBMIT_TOOL)];
+  const reads = role === 'standalone' ? [] : [READ_TOOL, EXPLAIN_TOOL];
+  return [...reads, ...own, ...names.filter((name) => name !== SUBMIT_TOOL)];
 }
 
 export function checkToolAllowed(job: Job, name: string): void {
@@ -28,7 +30,7 @@ export function checkToolAllowed(job: Job, name: string): void {
       : suggestion(name, names);
   throw new QueueError(
     'tool_not_allowed',
-    `This ${role}'s workflow has no tool ${quote(name)}.${hint} Its role and safe-outputs allow: ${names.join(', ')}.`,
+    `This ${role === 'standalone' ? role : `${role}'s`} workflow has no tool ${quote(name)}.${hint} Its role and safe-outputs allow: ${names.join(', ')}.`,
   );
 }
 

@@ -37,8 +37,8 @@ export const EXIT_STATUSES = [
   },
   {
     status: 8,
-    meaning: '`wait`: some of the Work failed, was cancelled or can never run.',
-    codes: /^work_not_done$/,
+    meaning: '`wait`: some of the Work failed, was cancelled or can never run. `backlog`: an item failed.',
+    codes: /^(work_not_done|items_failed)$/,
   },
   { status: 9, meaning: '`wait`: time ran out.', codes: /^wait_timeout$/ },
   { status: 70, meaning: 'A bug in work-queue.', codes: /^internal_error$/ },

@@ -72,6 +72,19 @@ export class Invocation {
     return connection;
   }
 
+  /** Turns the first signal into a request to stop, whose reason is the signal's name. Call it after `connect`. */
+  catchInterruption(): AbortSignal {
+    const interruption = new AbortController();
+    for (const signal of INTERRUPTIONS) {
+      process.off(signal, exitOnSignal);
+      // It stays, because a library that cleans up on a signal ends the process when nothing else listens.
+      process.on(signal, () =>
+        interruption.signal.aborted ? exitOnSignal(signal) : interruption.abort(signal),
+      );
+    }
+    return interruption.signal;
+  }
+
   async close(): Promise<void> {
     for (const signal of INTERRUPTIONS) process.off(signal, exitOnSignal);
     const connection = await this.connecting?.catch(() => undefined);

@@ -1,5 +1,6 @@
 import { DEFAULT_BRANCH } from '@work-queue/ledger/format/ledger-text';
 import { Command } from 'commander';
+import { registerBacklog } from './commands/backlog.ts';
 import { registerCompile } from './commands/compile.ts';
 import { registerImplement } from './commands/implement.ts';
 import { registerInit } from './commands/init.ts';
@@ -74,6 +75,7 @@ export function createProgram(installation: string): Command {
   registerIssues(program);
 
   program.commandsGroup('Without a ledger:');
+  registerBacklog(program);
   registerImplement(program);
 
   program.commandsGroup('Help:');

@@ -58,7 +58,7 @@ export function reviewRun(context: RunContext, intents: readonly Intent[]): RunR
   let launchesLeft = bounds.max_dispatches;
   for (const intent of intents) {
     const { tool, args } = intent;
-    if (tool === SUBMIT_TOOL && role !== 'observer') {
+    if (tool === SUBMIT_TOOL && (role === 'producer' || role === 'dispatcher')) {
       submissions.push(validated(validateSubmitRequest, redactor.json(args), 'invalid_work', tool));
     } else if (tool === DISPATCH_TOOL && role === 'dispatcher') {
       const request = validated(validateDispatchRequest, args, 'invalid_dispatch_request', tool);

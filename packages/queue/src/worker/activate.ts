@@ -34,10 +34,10 @@ export type ActivateRequest = { run: RunIdentity; bounds: Bounds } & (
 /** Takes the snapshot that a job works from, after checking a worker's assignment against the ledger. It only reads. */
 export async function activate(ports: Ports, request: ActivateRequest): Promise<Snapshot> {
   const { role, run, bounds } = request;
-  const view = await ports.store.read();
+  const view = role === 'standalone' ? undefined : await ports.store.read();
   const part =
     role === 'worker'
-      ? await workerPart(ports, view, request.assignment, run)
+      ? await workerPart(ports, view as LedgerView, request.assignment, run)
       : { safe_outputs: request.safeOutputs, claims: [] };
   return {
     version: 3,
@@ -45,13 +45,13 @@ export async function activate(ports: Ports, request: ActivateRequest): Promise<
     repository: ports.github.repository,
     server_url: ports.github.serverUrl,
     branch: ports.store.branchName,
-    commit: view.tip?.commit,
-    captured_at: Math.max(ports.clock.now(), view.state.time),
+    commit: view?.tip?.commit,
+    captured_at: Math.max(ports.clock.now(), view?.state.time ?? 0),
     run_id: run.id,
     run_attempt: run.attempt,
     bounds,
     ...part,
-    ledger: view.tip?.text,
+    ledger: view?.tip?.text,
   };
 }
 

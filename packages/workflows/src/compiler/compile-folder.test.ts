@@ -40,7 +40,7 @@ describe('a lock', () => {
   test.each(Object.keys(SAMPLES).map((file) => file.replace('.md', '')))('of %s is safe', (name) => {
     const lock = lockOf(name);
     const { jobs, permissions } = parse(lock);
-    expect(readQueueWorkflow(name, lock)?.role).toBe(name.split('-')[1]);
+    expect(readQueueWorkflow(name, lock)?.role ?? 'standalone').toBe(name.split('-')[1]);
     expect(permissions).toEqual({});
     expect(Object.keys(jobs)).toEqual(['agent', 'safe_outputs']);
     expect(Object.values({ ...jobs.agent.permissions, 'copilot-requests': 'none' })).not.toContain('write');

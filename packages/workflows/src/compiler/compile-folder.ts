@@ -9,7 +9,7 @@ import { parseWorkflowFile } from '../reading/workflow-file.ts';
 import { projectorApp } from './app-token.ts';
 import { readDefinition, type Definition } from './definition.ts';
 import { renderLock } from './lock.ts';
-import { COMPILE_ERROR, lineProblem, splitMarkdown, usesQueue } from './markdown.ts';
+import { COMPILE_ERROR, keepsBacklog, lineProblem, splitMarkdown, usesQueue } from './markdown.ts';
 
 export const WORKFLOWS_FOLDER = '.github/workflows';
 
@@ -67,6 +67,11 @@ export function compileFolder(folder: FolderFiles, options: CompileOptions = {})
     [...sources.values()].filter((one): one is Definition => !(one instanceof QueueError)),
   );
   const maintenance = folder.get(MAINTENANCE_FILE);
+  const roles = [...sources.values()].map((source) =>
+    source instanceof QueueError ? undefined : source.role,
+  );
+  const hasNoQueue = roles.length > 0 && roles.every((role) => role === 'standalone');
+  if (hasNoQueue && workers.length === 0 && maintenance === undefined) return { files, actions, notes };
   if (maintenance !== undefined && !isGenerated(maintenance)) {
     notes.push(`${pathOf(MAINTENANCE_FILE)} was written by something else, and is left alone.`);
   } else if (files.size > 0 || workers.length > 0 || maintenance !== undefined) {
@@ -121,7 +126,8 @@ function readSources(folder: FolderFiles, named: readonly string[]): Map<string,
     const path = pathOf(`${name}.md`);
     const wanted = named.includes(name) || isGenerated(folder.get(`${name}.lock.yml`) ?? '');
     const markdown = folder.get(`${name}.md`) ?? '';
-    if (!wanted && !usesQueue(markdown)) continue;
+    const isNewBacklog = keepsBacklog(markdown) && !folder.has(`${name}.lock.yml`);
+    if (!wanted && !isNewBacklog && !usesQueue(markdown)) continue;
     const definition = attempt(() => {
       const parts = splitMarkdown(path, markdown);
       if (!parts)

@@ -4,13 +4,14 @@ import type {
   Frontmatter,
   GitHubAppOptions,
   QueueToolOptions,
+  Role,
   SafeOutputs,
   SubmitWorkBounds,
 } from '@work-queue/schemas';
-import type { WorkflowRole } from '../reading/queue-workflow.ts';
 import type { KeyPath, YamlSource } from '../reading/yaml-source.ts';
 import { checkedFrontmatter, checkLiteral, checkScript, checkWorkerLaunch } from './frontmatter-rules.ts';
 import { lineProblem, type MarkdownParts } from './markdown.ts';
+import { checkWorkerMemory } from './memory-tools.ts';
 
 /** The prompt and the script travel in environment variables, which Linux limits to 128 KiB each. */
 const MAX_PROMPT_BYTES = 100_000;
@@ -22,7 +23,8 @@ const SUBMIT_WORK = ['safe-outputs', 'submit-work'];
 export interface Definition {
   source: YamlSource;
   frontmatter: Frontmatter;
-  role: Exclude<WorkflowRole, 'maintenance'>;
+  /** A `standalone` workflow has no queue. */
+  role: Role;
   engine: EngineOptions;
   /** The body, with its backslashes and `${{` escaped for `printf %b`. */
   escapedPrompt: string;
@@ -42,18 +44,19 @@ export interface Definition {
 export function readDefinition(path: string, parts: MarkdownParts): Definition {
   const source = parts.frontmatter;
   const frontmatter = checkedFrontmatter(source);
-  const { 'work-queue': tool, github = false } = frontmatter.tools;
+  const { 'work-queue': tool, github = false } = frontmatter.tools ?? {};
   const {
     'dispatch-workflow': dispatch,
     'github-app': app,
     'submit-work': submitWork,
     ...declared
   } = frontmatter['safe-outputs'] ?? {};
-  const { memory, 'max-claims': maxClaims } = tool === true ? ({} as QueueToolOptions) : tool;
+  const { memory, 'max-claims': maxClaims } = typeof tool === 'object' ? tool : ({} as QueueToolOptions);
   const maxDispatches = dispatch ? (dispatch.max ?? 1) : 0;
   const role = tool === true ? (maxDispatches > 0 ? 'dispatcher' : 'producer') : declaredRole(source, tool);
 
   if (role === 'worker') checkWorkerLaunch(source, frontmatter);
+  if (role === 'worker') checkWorkerMemory(source, frontmatter);
   if (dispatch && tool !== true) {
     throw source.problem(
       ['safe-outputs', 'dispatch-workflow'],
@@ -93,6 +96,12 @@ function checkSubmitWork(source: YamlSource, role: Definition['role'], bounds: S
   if (role === 'observer') {
     throw source.problem(SUBMIT_WORK, "an observer can't submit Work. Remove submit-work.");
   }
+  if (role === 'standalone') {
+    throw source.problem(
+      SUBMIT_WORK,
+      'this workflow has no queue. Add `tools.work-queue`, or remove submit-work.',
+    );
+  }
   const advice: Record<string, string> =
     role === 'worker'
       ? { repositories: 'follow-up Work may write only where its parent may. Move it to the producer.' }
@@ -105,7 +114,8 @@ function checkSubmitWork(source: YamlSource, role: Definition['role'], bounds: S
   if (misplaced) throw source.problem([...SUBMIT_WORK, misplaced[0]], misplaced[1]);
 }
 
-function declaredRole(source: YamlSource, tool: QueueToolOptions): 'worker' | 'observer' {
+function declaredRole(source: YamlSource, tool: QueueToolOptions | undefined): Role {
+  if (!tool) return 'standalone';
   const worker = tool.worker ?? tool['require-assignment'] ?? false;
   if (worker === (tool.observer ?? false)) {
     throw source.problem(

@@ -29,7 +29,6 @@ const REPLACEMENTS: Record<string, string> = {
   'tools.work-queue.initializationContext': NO_SEEDING,
   initializeWorkQueue: NO_SEEDING,
   initializationContext: NO_SEEDING,
-  'tools.repo-memory': 'With a queue, a worker keeps its memory in `tools.work-queue.memory`.',
   'safe-outputs.memory': 'Move it to `tools.work-queue.memory`.',
   timeout_minutes: 'Write `timeout-minutes`.',
 };

@@ -26,8 +26,14 @@ import { appTokenStep } from './app-token.ts';
 import type { Definition } from './definition.ts';
 import { engineSteps } from './engines/engine-steps.ts';
 import { dispatchInputsOf, isCheckout } from './frontmatter-rules.ts';
+import { memoryCommit, restoreSteps } from './memory-tools.ts';
 
 const DEFAULT_TIMEOUT_MINUTES = 30;
+/** What the roles that never write to a queue read. */
+const READS: Partial<Record<Definition['role'], TokenPermissions>> = {
+  observer: READ_QUEUE,
+  standalone: { contents: 'read' },
+};
 const TOOLSET_SCOPES = new Map([
   ['issues', 'issues'],
   ['pull_requests', 'pull-requests'],
@@ -61,13 +67,19 @@ export function renderLock(
     uses: actionReference(context.actions, 'activate'),
     with: { ...shared, ...(role === 'worker' ? { 'max-claims': definition.maxClaims } : declared) },
   };
+  const memory = restoreSteps(definition, context.actions, shared.redact);
   return renderWorkflow([generatedHeader(`${name}.md`), sourceHashComment(markdown)], {
     name: title,
     ...(role === 'worker' ? workerTrigger(title, dispatchInputsOf(frontmatter)) : { on: frontmatter.on }),
     concurrency: frontmatter.concurrency,
     permissions: {},
     jobs: {
-      agent: agentJob(definition, [role === 'worker' ? subjectCheckout() : checkout(), activate, ...work]),
+      agent: agentJob(definition, [
+        role === 'worker' ? subjectCheckout() : checkout(),
+        activate,
+        ...memory,
+        ...work,
+      ]),
       safe_outputs: finishJob(definition, context, { ...shared, ...declared }),
     },
   });
@@ -85,7 +97,7 @@ function routes(
         `Use a worker's file name without its extension.`,
     );
   });
-  if (role === 'worker' || role === 'observer') return { workers: listed(workers?.names) };
+  if (role !== 'producer' && role !== 'dispatcher') return { workers: listed(workers?.names) };
   if (context.workers.length === 0) {
     throw source.problem(
       ['tools', 'work-queue'],
@@ -119,7 +131,7 @@ function secretsIn(parts: unknown): string | undefined {
   return [...new Set(names)].map((name) => `\${{ secrets.${name} }}\n`).join('') || undefined;
 }
 
-function agentJob({ frontmatter, toolsets }: Definition, steps: Mapping[]): Mapping {
+function agentJob({ role, frontmatter, toolsets }: Definition, steps: Mapping[]): Mapping {
   const { permissions = {} } = frontmatter;
   const toolReads = [...TOOLSET_SCOPES].filter(([toolset]) => toolsets.includes(toolset));
   const env = { ...frontmatter.env, ...(toolsets.length > 0 && { [TOOLSETS_VARIABLE]: toolsets.join(',') }) };
@@ -127,7 +139,11 @@ function agentJob({ frontmatter, toolsets }: Definition, steps: Mapping[]): Mapp
     permissions:
       typeof permissions === 'string'
         ? permissions
-        : combined(READ_QUEUE, permissions, ...toolReads.map(([, scope]) => ({ [scope]: 'read' }))),
+        : combined(
+            READS[role] ?? READ_QUEUE,
+            permissions,
+            ...toolReads.map(([, scope]) => ({ [scope]: 'read' })),
+          ),
     'runs-on': frontmatter['runs-on'] ?? DEFAULT_RUNNER,
     'timeout-minutes': frontmatter['timeout-minutes'] ?? DEFAULT_TIMEOUT_MINUTES,
     environment: frontmatter.environment,
@@ -138,11 +154,13 @@ function agentJob({ frontmatter, toolsets }: Definition, steps: Mapping[]): Mapp
 
 function finishJob(definition: Definition, { settings, actions }: LockContext, inputs: Mapping): Mapping {
   const { role, outputs } = definition;
-  const projectsIssues = role !== 'observer' && settings.issues !== undefined;
-  const queue: TokenPermissions =
-    role === 'observer'
-      ? READ_QUEUE
-      : combined(ledgerPermissions(settings), role === 'dispatcher' ? LAUNCH : {});
+  const projectsIssues = !READS[role] && settings.issues !== undefined;
+  const memory = memoryCommit(definition, actions);
+  const queue = combined(
+    READS[role] ?? ledgerPermissions(settings),
+    role === 'dispatcher' ? LAUNCH : {},
+    memory.permissions,
+  );
   const effects = combined(outputPermissions(outputs), projectsIssues ? projectionPermissions(settings) : {});
   const mint = appTokenStep(definition, effects, projectsIssues);
   const job = {
@@ -159,5 +177,9 @@ function finishJob(definition: Definition, { settings, actions }: LockContext, i
     uses: actionReference(actions, 'finish'),
     with: { ...inputs, 'effects-token': mint && APP_TOKEN },
   };
-  return (role === 'worker' ? workerFinishJob : trustedJob)(actions, job, mint ? [mint, finish] : [finish]);
+  return (role === 'worker' ? workerFinishJob : trustedJob)(actions, job, [
+    ...(mint ? [mint] : []),
+    finish,
+    ...memory.steps,
+  ]);
 }

@@ -31,8 +31,21 @@ export function splitMarkdown(path: string, markdown: string): MarkdownParts | u
 
 /** Whether its frontmatter has a `work-queue` key. A near miss counts, so that a mistake is reported, not skipped. */
 export function usesQueue(markdown: string): boolean {
+  return /(?<![\w/.-])work.?que[\w-]{0,12}["']?[ \t]*:/i.test(frontmatterText(markdown));
+}
+
+/** Whether it has triggers, and a memory or an output with which a backlog can be kept without a queue. */
+export function keepsBacklog(markdown: string): boolean {
+  const frontmatter = frontmatterText(markdown);
+  return (
+    /^["']?on["']?[ \t]*:/m.test(frontmatter) &&
+    /(?<![\w/.-])((cache|repo)-memory|(update|close)-issue)["']?[ \t]*:/.test(frontmatter)
+  );
+}
+
+function frontmatterText(markdown: string): string {
   const [before = '', frontmatter = ''] = normalText(markdown).split(/^---[ \t]*$/m, 2);
-  return before.trim() === '' && /(?<![\w/.-])work.?que[\w-]{0,12}["']?[ \t]*:/i.test(frontmatter);
+  return before.trim() === '' ? frontmatter : '';
 }
 
 export function lineProblem(path: string, line: number, message: string): QueueError {

@@ -1,4 +1,5 @@
 import type { Definition } from './definition.ts';
+import { memoryFolders } from './memory-tools.ts';
 
 const READ = '`work_queue_read` and `work_queue_explain` show a snapshot of the queue.';
 const SUBMIT = '`work_queue_submit` stages new Work.';
@@ -18,10 +19,11 @@ const ROLE_GUIDANCE: Record<Definition['role'], string[]> = {
   ],
   producer: ['You are a producer of a work queue.', READ, SUBMIT],
   observer: ["You are an observer of a work queue, and can't change it.", READ],
+  standalone: [],
 };
 
 /** What the model must know about its role and tools, and then the author's prompt, escaped for `printf %b`. */
-export function fullPrompt({ role, outputs, toolsets, escapedPrompt }: Definition): string {
+export function fullPrompt({ role, outputs, toolsets, escapedPrompt, frontmatter }: Definition): string {
   const { staged, memory, ...types } = { noop: null, ...outputs };
   const tools = Object.keys(types).map((type) => type.replaceAll('-', '_'));
   if (memory) tools.push(memory.name ?? 'persist_work_queue_memory');
@@ -31,6 +33,12 @@ export function fullPrompt({ role, outputs, toolsets, escapedPrompt }: Definitio
     'These tools are on the `work-queue` MCP server. A call that changes something is only staged;',
     'it is checked and applied after you exit. Nobody can answer a question.',
     ...(toolsets.length > 0 ? ['The `github` MCP server reads from GitHub.'] : []),
+    ...('update-issue' in types
+      ? [
+          'To tick checklist items, pass `tick` to `update_issue`: a whole `body` would undo what people edit meanwhile.',
+        ]
+      : []),
+    ...memoryFolders(frontmatter).map((folder) => `The files in ${folder} are kept from run to run.`),
     '',
     '---',
     '',

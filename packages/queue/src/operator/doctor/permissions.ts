@@ -48,7 +48,7 @@ function outputsOf({ action, inputs }: QueueStep): SafeOutputs {
 
 function queueNeeds({ action, inputs }: QueueStep, isDraining: boolean): TokenPermissions {
   const role = textOf(inputs.role);
-  if (action === 'backlog' || role === 'observer') return {};
+  if (action === 'backlog' || role === 'observer' || role === 'standalone') return {};
   if (action === 'activate') return READ_QUEUE;
   if (action === 'project-issues') return { contents: 'write' };
   return combined(

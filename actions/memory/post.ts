@@ -1,0 +1,11 @@
+import { textInput } from '../support/inputs.ts';
+import { Step } from '../support/step.ts';
+import { saveCacheMemory } from './cache.ts';
+import { handOverRepoMemory } from './repository.ts';
+
+export const main = (): Promise<void> =>
+  Step.run(async (step) => {
+    const mayWrite = textInput('operation') !== 'read';
+    await saveCacheMemory(step, mayWrite);
+    await handOverRepoMemory(step, mayWrite);
+  });

@@ -1,0 +1,56 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { closeSync, createReadStream, mkdtempSync, openSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { QueueError, quote } from '@work-queue/ledger';
+import { MAX_NOTE_LENGTH, type TakenItem } from './loop.ts';
+import type { ItemResult } from './store.ts';
+
+/** Well past what is kept, so that a secret is cut only after it has been redacted. */
+const MAX_NOTE_BYTES = 32 * MAX_NOTE_LENGTH;
+
+export interface ItemCommand {
+  command: [string, ...string[]];
+  env: NodeJS.ProcessEnv;
+  /** Its reason is the name of the signal that asked the loop to stop. */
+  stop: AbortSignal;
+}
+
+/** Gives nothing when the loop was told to stop: an interruption is not the item's failure. */
+export async function runForItem(
+  { command: [program, ...args], env, stop }: ItemCommand,
+  item: TakenItem,
+): Promise<Omit<ItemResult, 'id'> | undefined> {
+  if (stop.aborted) return undefined;
+  const folder = mkdtempSync(join(tmpdir(), 'work-queue-item-'));
+  const [itemFile, noteFile] = [join(folder, 'item.json'), join(folder, 'note')];
+  writeFileSync(itemFile, `${JSON.stringify(item)}\n`);
+  writeFileSync(noteFile, '');
+  const input = openSync(itemFile, 'r');
+  const child = spawn(program, args, {
+    // Standard output is kept for the report.
+    stdio: [input, process.stderr, 'inherit'],
+    env: { ...env, WORK_QUEUE_ITEM: item.text.replaceAll('\0', ''), WORK_QUEUE_NOTE: noteFile },
+  });
+  const passOn = (): void => void child.kill(stop.reason as NodeJS.Signals);
+  stop.addEventListener('abort', passOn);
+  try {
+    const [status, signal] = (await once(child, 'exit').catch(({ code }: NodeJS.ErrnoException) => {
+      throw new QueueError(
+        'invalid_command',
+        `The command ${quote(program)} could not be started (${code}). Check its path, and that it is executable.`,
+      );
+    })) as [number | null, string | null];
+    if (stop.aborted) return undefined;
+    const note = (await text(createReadStream(noteFile, { end: MAX_NOTE_BYTES })).catch(() => '')).trim();
+    if (status === 0) return { status: 'done', note };
+    const ending = signal ? `was stopped by ${signal}` : `exited with status ${status}`;
+    return { status: 'failed', note: note || `The command ${ending}.` };
+  } finally {
+    stop.removeEventListener('abort', passOn);
+    closeSync(input);
+    rmSync(folder, { recursive: true, force: true });
+  }
+}

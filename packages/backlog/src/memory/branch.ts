@@ -1,0 +1,95 @@
+import { QueueError, quote } from '@work-queue/ledger';
+import type { MemoryChanges } from '@work-queue/schemas';
+import type { PublishPorts, Remote, TreeBranch, TreeChange, TreeTip } from '@work-queue/store';
+import { checkFilePath } from '@work-queue/store/names';
+import { publish } from '@work-queue/store/publish';
+import type { Files, MemoryFiles } from './memory-store.ts';
+import { CONFLICT, mergeFile } from './merge.ts';
+
+/** GitHub advises at most six pushes a minute for a repository. */
+const PUSH_INTERVAL_MS = 10_000;
+
+type BranchPorts = PublishPorts<TreeTip, TreeChange>;
+
+/** The prefix keeps a job's files off the default branch and off any queue's. */
+export function memoryBranch(remote: Pick<Remote, 'tree'>, name = 'memory/default'): TreeBranch {
+  if (name.startsWith('memory/')) return remote.tree(name);
+  throw new QueueError(
+    'branch_invalid',
+    `${quote(name)} can't hold repo-memory. Use a name that starts with "memory/".`,
+  );
+}
+
+export function branchFiles(ports: BranchPorts): MemoryFiles {
+  return {
+    place: `branch ${quote(ports.branch.name)}`,
+    writeIntervalMs: PUSH_INTERVAL_MS,
+    read: async () => (await ports.branch.read())?.files ?? new Map(),
+    change: (message, edit) =>
+      publish(ports, (tip) => {
+        const { result, files } = edit(tip?.files ?? new Map());
+        return Promise.resolve({ result, change: files.size > 0 ? { files, message } : undefined });
+      }),
+  };
+}
+
+export function changesBetween(before: Files, after: Files): MemoryChanges {
+  return [...new Set([...before.keys(), ...after.keys()])]
+    .map((path) => ({
+      path,
+      before: before.get(path)?.toString('base64'),
+      after: after.get(path)?.toString('base64'),
+    }))
+    .filter((change) => change.before !== change.after);
+}
+
+function pathProblem(path: string): string | undefined {
+  try {
+    checkFilePath(path);
+  } catch {
+    return 'a branch can have no such path';
+  }
+  return /^\.github(\/|$)/i.test(path) ? 'memory may not write to .github' : undefined;
+}
+
+/** Git would drop a file to make room for a folder of its name, and the other way round. */
+function displaces(path: string, paths: Iterable<string>): boolean {
+  return [...paths].some((other) => other.startsWith(`${path}/`) || path.startsWith(`${other}/`));
+}
+
+/** Applies a job's changes, which are untrusted, to the tip. A file that is refused doesn't hold the others back. */
+export function commitChanges(
+  ports: BranchPorts,
+  changes: MemoryChanges,
+  message: string,
+): Promise<{ saved: string[]; problems: QueueError[] }> {
+  const decoded = (text: string | undefined): Buffer | undefined =>
+    text === undefined ? undefined : Buffer.from(text, 'base64');
+  const removalsFirst = changes.toSorted(
+    (a, b) => Number(a.after !== undefined) - Number(b.after !== undefined),
+  );
+  return publish(ports, (tip) => {
+    const files = new Map<string, Buffer | null>();
+    const paths = new Set(tip?.files.keys());
+    const problems: QueueError[] = [];
+    for (const { path, before, after } of removalsFirst) {
+      const refuse = (code: string, why: string): void =>
+        void problems.push(new QueueError(code, `${quote(path)} was not saved: ${why}.`));
+      const theirs = tip?.files.get(path);
+      const fault = pathProblem(path);
+      const merged = mergeFile(path, { base: decoded(before), ours: decoded(after), theirs });
+      if (fault) refuse('memory_withheld', fault);
+      else if (merged === CONFLICT || (merged && !theirs && displaces(path, paths))) {
+        refuse(
+          'memory_conflict',
+          'another writer changed it after this job read it, and that version stays. Give the workflows that write it one concurrency group',
+        );
+      } else if (merged && theirs ? !merged.equals(theirs) : merged !== theirs) {
+        files.set(path, merged ?? null);
+        paths[merged ? 'add' : 'delete'](path);
+      }
+    }
+    const change = files.size > 0 ? { files, message } : undefined;
+    return Promise.resolve({ result: { saved: [...files.keys()], problems }, change });
+  });
+}

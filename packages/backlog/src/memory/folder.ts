@@ -1,0 +1,95 @@
+import {
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname, join } from 'node:path';
+import type { Redactor } from '@work-queue/effects/redactor';
+import { count, printable, QueueError, quote } from '@work-queue/ledger';
+import { checkFilePath } from '@work-queue/store/names';
+import type { Files, MemoryFiles } from './memory-store.ts';
+import { FAILURES_FILE, QUEUE_FILE } from './queue-file.ts';
+
+/** The variable is set in a job once the folder has been restored. */
+export const CACHE_MEMORY = { path: '/tmp/gh-aw/cache-memory', variable: 'WORK_QUEUE_CACHE_MEMORY' };
+export const REPO_MEMORY = { path: '/tmp/gh-aw/repo-memory-default', variable: 'WORK_QUEUE_REPO_MEMORY' };
+
+const MAX_FILES = 1000;
+export const MAX_MEMORY_BYTES = 16 * 1024 * 1024;
+
+export function folderFiles(folder: string): MemoryFiles {
+  const read = (): Files =>
+    new Map(
+      [QUEUE_FILE, FAILURES_FILE]
+        .filter((name) => existsSync(join(folder, name)))
+        .map((name) => [name, readFileSync(join(folder, name))]),
+    );
+  return {
+    place: printable(folder),
+    writeIntervalMs: 0,
+    read: () => Promise.resolve(read()),
+    async change(_message, edit) {
+      mkdirSync(folder, { recursive: true });
+      const { lock } = (await import('proper-lockfile')).default;
+      const release = await lock(folder, { retries: { retries: 200, minTimeout: 10, maxTimeout: 100 } });
+      try {
+        const { result, files } = edit(read());
+        writeFolder(folder, files);
+        return result;
+      } finally {
+        await release();
+      }
+    },
+  };
+}
+
+/** Each file is replaced in one step, so a job that is cancelled leaves none half written. */
+export function writeFolder(folder: string, files: Files): void {
+  for (const [path, content] of files) {
+    checkFilePath(path);
+    const file = join(folder, path);
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(`${file}.${process.pid}.new`, content);
+    renameSync(`${file}.${process.pid}.new`, file);
+  }
+}
+
+/** The files of a memory folder that may leave the job, and why each of the others may not. */
+export function readFolder(
+  folder: string,
+  redactor: Redactor,
+): { files: Files; withheld: Map<string, QueueError> } {
+  const files = new Map<string, Buffer>();
+  const withheld = new Map<string, QueueError>();
+  const withhold = (path: string, why: string): void =>
+    void withheld.set(
+      path,
+      new QueueError('memory_withheld', `${quote(redactor.text(path))} was not saved: ${why}.`),
+    );
+  let bytes = 0;
+
+  const visit = (path: string): void => {
+    const stats = lstatSync(join(folder, path));
+    if (stats.isDirectory()) {
+      for (const name of readdirSync(join(folder, path)).sort()) visit(`${path}/${name}`);
+      return;
+    }
+    if (files.size + withheld.size >= MAX_FILES || (bytes += stats.size) > MAX_MEMORY_BYTES) {
+      throw new QueueError(
+        'memory_too_large',
+        `Nothing was saved: ${folder} may hold ${count(MAX_FILES, 'file')} and ${count(MAX_MEMORY_BYTES, 'byte')}. Keep less in it.`,
+      );
+    }
+    if (!stats.isFile()) return withhold(path, 'memory holds only regular files');
+    const content = readFileSync(join(folder, path));
+    const text = `${path}\n${content.toString()}`;
+    if (redactor.text(text) === text) files.set(path, content);
+    else withhold(path, 'it holds a secret');
+  };
+  for (const name of existsSync(folder) ? readdirSync(folder).sort() : []) visit(name);
+  return { files, withheld };
+}

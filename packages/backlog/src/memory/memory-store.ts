@@ -1,0 +1,143 @@
+import { QueueError } from '@work-queue/ledger';
+import type { BacklogBatch, Json, MemoryFailure } from '@work-queue/schemas';
+import {
+  type BacklogStore,
+  type ItemResult,
+  type OpenItem,
+  type Settled,
+  stateAfter,
+} from '../batch/store.ts';
+import {
+  byItemId,
+  FAILURES_FILE,
+  itemId,
+  jsonFile,
+  parseFailures,
+  parseQueue,
+  QUEUE_FILE,
+} from './queue-file.ts';
+
+export type Files = ReadonlyMap<string, Buffer>;
+
+/** Where the queue's two files are kept. */
+export interface MemoryFiles {
+  /** For messages. */
+  readonly place: string;
+  readonly writeIntervalMs: number;
+  read(): Promise<Files>;
+  /** Saves the files that `edit` gives, unless another writer came between; then `edit` is called again. */
+  change<T>(message: string, edit: (files: Files) => { result: T; files: Files }): Promise<T>;
+}
+
+/** Of each item, by its ID. Moving an item from `failed` back to `pending` gives it a new budget. */
+function failureCounts(failures: readonly MemoryFailure[]): Map<string, number> {
+  const counts = new Map<string, number>();
+  for (const { item, last } of failures) {
+    const id = itemId(item);
+    counts.set(id, last ? 0 : (counts.get(id) ?? 0) + 1);
+  }
+  return counts;
+}
+
+/** Cache-memory and repo-memory, which differ only in where their files are. */
+export class MemoryStore implements BacklogStore {
+  readonly writeIntervalMs: number;
+
+  constructor(private readonly files: MemoryFiles) {
+    this.writeIntervalMs = files.writeIntervalMs;
+  }
+
+  /** Appends the items that are in none of the lists. True if there was no queue before. */
+  add(items: readonly Json[]): Promise<boolean> {
+    return this.files.change('Add items to the backlog', (files) => {
+      const queue = parseQueue(files.get(QUEUE_FILE));
+      const known = byItemId([...queue.pending, ...queue.completed, ...queue.failed]);
+      const added = [...byItemId(items)].filter(([id]) => !known.has(id)).map(([, item]) => item);
+      const wasMissing = !files.has(QUEUE_FILE);
+      const content = jsonFile({ ...queue, pending: [...queue.pending, ...added] });
+      return {
+        result: wasMissing,
+        files: new Map(wasMissing || added.length > 0 ? [[QUEUE_FILE, content]] : []),
+      };
+    });
+  }
+
+  async open(): Promise<OpenItem[]> {
+    const files = await this.files.read();
+    const { pending, failed } = parseQueue(this.queueIn(files));
+    const counts = failureCounts(parseFailures(files.get(FAILURES_FILE)));
+    const waiting = byItemId(pending);
+    const setAside = [...byItemId(failed)].filter(([id]) => !waiting.has(id));
+    return [...setAside, ...waiting].map(([id, value]) => ({
+      item: {
+        id,
+        text: typeof value === 'string' && !/[\r\n]/.test(value) ? value : JSON.stringify(value),
+        value,
+      },
+      history: () => Promise.resolve({ failures: counts.get(id) ?? 0, isGivenUp: !waiting.has(id) }),
+    }));
+  }
+
+  record(batch: BacklogBatch, results: readonly ItemResult[]): Promise<Settled[]> {
+    return this.files.change(`Settle batch ${batch.id} of the backlog`, (files) => {
+      const queue = parseQueue(this.queueIn(files));
+      const before = parseFailures(files.get(FAILURES_FILE));
+      const [pending, completed, failed] = [
+        byItemId(queue.pending),
+        byItemId(queue.completed),
+        byItemId(queue.failed),
+      ];
+      const counts = failureCounts(before);
+      const counted = byItemId(
+        before.filter((failure) => failure.batch === batch.id).map(({ item }) => item),
+      );
+      const added: MemoryFailure[] = [];
+      const moved = new Set<string>();
+
+      const stateOf = ({ id, status, note }: ItemResult): Settled['state'] => {
+        const item = pending.has(id) ? pending.get(id) : failed.get(id);
+        if (item === undefined) return completed.has(id) ? 'done' : 'gone';
+        const moveTo = (list: Map<string, Json>): void => {
+          for (const other of [pending, completed, failed]) other.delete(id);
+          list.set(id, item);
+          moved.add(id);
+        };
+        if (status === 'done') {
+          moveTo(completed);
+          return 'done';
+        }
+        if (!pending.has(id)) return 'given_up';
+        if (counted.has(id)) return 'failed';
+        const state = stateAfter((counts.get(id) ?? 0) + 1, batch);
+        added.push({ item, batch: batch.id, reason: note, ...(state === 'given_up' && { last: true }) });
+        if (state === 'given_up') moveTo(failed);
+        return state;
+      };
+      const result = results.map((one) => ({ id: one.id, note: one.note, state: stateOf(one) }));
+
+      const isDone = (id: string): boolean => moved.has(id) && completed.has(id);
+      const kept = before.filter(({ item }) => !isDone(itemId(item)));
+      const lists = {
+        pending: [...pending.values()],
+        completed: [...completed.values()],
+        failed: [...failed.values()],
+      };
+      const changed = new Map<string, Buffer>();
+      if (moved.size > 0) changed.set(QUEUE_FILE, jsonFile({ ...queue, ...lists }));
+      if (added.length > 0 || kept.length < before.length)
+        changed.set(FAILURES_FILE, jsonFile([...kept, ...added]));
+      return { result, files: changed };
+    });
+  }
+
+  /** A queue that was lost must never pass for one that is finished. */
+  private queueIn(files: Files): Buffer {
+    const content = files.get(QUEUE_FILE);
+    if (content) return content;
+    throw new QueueError(
+      'backlog_not_found',
+      `There is no ${QUEUE_FILE} in ${this.files.place}. It was never saved, or its cache was evicted. ` +
+        'Give "source", a file that lists the items, to build it.',
+    );
+  }
+}

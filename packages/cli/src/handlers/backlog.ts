@@ -1,0 +1,65 @@
+import { secretsIn } from '@work-queue/agent-tools/secrets';
+import {
+  describeTaken,
+  failedAmong,
+  givenUpWarnings,
+  openStore,
+  STATE_WORDS,
+  type StoreName,
+  take,
+  workThrough,
+} from '@work-queue/backlog';
+import { runForItem } from '@work-queue/backlog/batch/command';
+import { createRedactor } from '@work-queue/effects/redactor';
+import { count, QueueError } from '@work-queue/ledger';
+import { systemClock as clock, systemRandom as random } from '@work-queue/queue/connect';
+import { readListFile } from '@work-queue/queue/input/list-file';
+import type { Invocation } from '../invocation.ts';
+
+interface Flags {
+  store: StoreName;
+  issue?: number;
+  max?: number;
+  maxAttempts?: number;
+  source?: string;
+}
+
+export async function run(invocation: Invocation, flags: Flags, ...words: string[]): Promise<void> {
+  const { env, globals } = invocation;
+  const source = flags.source === undefined ? undefined : await readListFile(flags.source);
+  const { store, warnings } = await openStore(
+    { store: flags.store, issue: flags.issue, branch: globals.branch, source },
+    { connect: () => invocation.connect(), env, clock, random },
+  );
+  const ports = { store, clock, random, redactor: createRedactor(secretsIn(env)) };
+  const taken = await take(ports, { maxItems: flags.max, maxAttempts: flags.maxAttempts });
+
+  const [program, ...args] = words;
+  const stop = invocation.catchInterruption();
+  const settled =
+    program === undefined
+      ? []
+      : await workThrough(ports, taken, (item) =>
+          runForItem({ command: [program, ...args], env, stop }, item),
+        );
+
+  const items = taken.items.map((item) => ({ ...item, ...settled.find(({ id }) => id === item.id) }));
+  const failures = failedAmong(settled).length;
+  invocation.report({
+    json: { items, remaining: taken.remaining, given_up: taken.givenUp },
+    text: () => [
+      describeTaken(taken),
+      ...items.map(
+        ({ text, state, note }) =>
+          `  ${text}${state ? `: ${STATE_WORDS[state]}.` : ''}${note ? ` ${note}` : ''}`,
+      ),
+    ],
+    warnings: [...warnings, ...givenUpWarnings(taken)],
+    problems: [
+      ...(stop.aborted
+        ? [new QueueError('interrupted', 'Interrupted. The unfinished items stay as they were.')]
+        : []),
+      ...(failures > 0 ? [new QueueError('items_failed', `${count(failures, 'item')} failed.`)] : []),
+    ],
+  });
+}

@@ -1,0 +1,62 @@
+import type { Frontmatter } from '@work-queue/schemas';
+import { actionReference, type ActionSource } from '../emit/action-source.ts';
+import type { Mapping } from '../emit/render.ts';
+import type { TokenPermissions } from '../reading/workflow-file.ts';
+import type { YamlSource } from '../reading/yaml-source.ts';
+import type { Definition } from './definition.ts';
+
+const FOLDERS = {
+  'cache-memory': '/tmp/gh-aw/cache-memory',
+  'repo-memory': '/tmp/gh-aw/repo-memory-default',
+};
+
+type MemoryTool = keyof typeof FOLDERS;
+
+function memoryTools({ tools }: Frontmatter): MemoryTool[] {
+  // A key with nothing after it turns its tool on.
+  return (Object.keys(FOLDERS) as MemoryTool[]).filter(
+    (name) => tools?.[name] === true || tools?.[name] === null,
+  );
+}
+
+/** Neither is scoped to a Claim, so a cancelled Claim would leave its writes in them. */
+export function checkWorkerMemory(source: YamlSource, frontmatter: Frontmatter): void {
+  const [name] = memoryTools(frontmatter);
+  if (name === undefined) return;
+  throw source.problem(
+    ['tools', name],
+    `a queue worker can't use tools.${name}. A worker keeps its memory in \`tools.work-queue.memory\`.`,
+  );
+}
+
+/** A preview delivers nothing, so it must not record anything as done. */
+export function restoreSteps(
+  { frontmatter, outputs }: Definition,
+  actions: ActionSource,
+  redact: string | undefined,
+): Mapping[] {
+  return memoryTools(frontmatter).map((store) => ({
+    name: `Restore ${store}`,
+    uses: actionReference(actions, 'memory'),
+    with: { store, operation: outputs.staged ? 'read' : undefined, redact },
+  }));
+}
+
+/** The step follows a `finish` that succeeded, so no item is recorded as done without its outputs. */
+export function memoryCommit(
+  { frontmatter, outputs }: Definition,
+  actions: ActionSource,
+): { steps: Mapping[]; permissions: TokenPermissions } {
+  if (outputs.staged || !memoryTools(frontmatter).includes('repo-memory'))
+    return { steps: [], permissions: {} };
+  const step = {
+    name: 'Commit repo-memory',
+    uses: actionReference(actions, 'memory'),
+    with: { store: 'repo-memory', operation: 'commit' },
+  };
+  return { steps: [step], permissions: { contents: 'write' } };
+}
+
+export function memoryFolders(frontmatter: Frontmatter): string[] {
+  return memoryTools(frontmatter).map((name) => FOLDERS[name]);
+}
