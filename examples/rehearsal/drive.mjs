@@ -4,9 +4,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { EXAMPLES } from './examples.mjs';
 
 const { GH_REPO, GH_TOKEN, GITHUB_API_URL, GITHUB_SERVER_URL } = process.env;
-const { workflow, expectsFailures } = EXAMPLES[process.argv[2]];
+const { workflow, expectsFailures, backlog } = EXAMPLES[process.argv[2]];
 const MAX_SHOWN_BRANCHES = 10;
 const MAX_SHOWN_LINES = 30;
+const MAX_BACKLOG_ITEMS = 100;
 
 const output = (program, ...args) => execFileSync(program, args, { encoding: 'utf8', maxBuffer: Infinity });
 
@@ -76,7 +77,38 @@ async function showWhatWasCreated() {
   if (branches.length > MAX_SHOWN_BRANCHES) show(`(${branches.length - MAX_SHOWN_BRANCHES} more branches)`);
 }
 
+async function createBacklogIssue() {
+  const files = output('git', 'ls-files', '-z', 'subject')
+    .split('\0')
+    .filter(Boolean)
+    .slice(0, MAX_BACKLOG_ITEMS);
+  const title = 'Files to check for TODO notes';
+  if (backlog === 'checklist')
+    await api('issues', { title, body: files.map((file) => `- [ ] ${file}`).join('\n') });
+  if (backlog !== 'sub-issues') return;
+  await api('issues', { title, body: 'Each sub-issue names a file.' });
+  for (const file of files) {
+    const child = await api('issues', { title: file, body: `Check ${file}.` });
+    await api('issues/1/sub_issues', { sub_issue_id: child.id });
+  }
+}
+
+async function workBacklog() {
+  await createBacklogIssue();
+  for (const ordinal of ['first', 'second']) {
+    if ((await runToItsEnd()) === 'success') continue;
+    show(`The ${ordinal} run of ${workflow} failed. Its error is above.`);
+    return 1;
+  }
+  await showWhatWasCreated();
+  const comments = backlog.endsWith('memory') ? [] : await api('issues/1/comments');
+  for (const { body } of comments) show(`Comment on #1: ${body.replace(/^<!--.*-->$/gm, '')}`);
+  show(`${workflow} ran twice.`);
+  return 0;
+}
+
 async function main() {
+  if (backlog) return workBacklog();
   const startedAt = Date.now();
   if ((await runToItsEnd()) !== 'success') {
     show(`${workflow} failed. Its error is above.`);

@@ -10,6 +10,7 @@ const shellWord = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 /**
  * `workflow` starts the example, and `subject` is the folder that it works on unless the user names another.
  * `engine` stands in for the model. With `expectsFailures`, failed Work is part of what it shows.
+ * An example with `backlog` has no ledger: it is run twice, after an Issue of that kind has been made for it.
  */
 export const EXAMPLES = {
   'link-check': { workflow: 'link-check.yml', subject: INSTALLATION },
@@ -20,4 +21,14 @@ export const EXAMPLES = {
     subject: sampleOf('agent-memory'),
     engine: `node ${shellWord(join(INSTALLATION, 'examples/agent-memory/stand-in.mjs'))}`,
   },
+  ...Object.fromEntries(
+    ['checklist', 'sub-issues', 'cache-memory', 'repo-memory'].map((store) => [
+      `backlog-${store}`,
+      {
+        workflow: store === 'repo-memory' ? 'backlog.lock.yml' : 'backlog.yml',
+        subject: sampleOf('backlog-checklist'),
+        backlog: store,
+      },
+    ]),
+  ),
 };
