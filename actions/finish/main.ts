@@ -15,6 +15,7 @@ export const main = (): Promise<void> =>
       const staged = await downloadStaged(run.attempt);
       const applied = await applyIntents(ports, { run, role, bounds, declared, redactor, staged });
       reportApplied(step, applied);
+      if (role === 'standalone') return undefined;
       return [applied.submitted, applied.dispatched].flatMap((request) => request?.launches ?? []);
     }
     const result = await finishWorker(ports, {

@@ -5,7 +5,7 @@ import { compileFolder } from '@work-queue/workflows/compiler/compile-folder';
 import { SAMPLES } from '@work-queue/workflows/testing/sample-folder';
 import { type Harness, type RunView, startHarness } from '../support/harness.ts';
 import { installation, temporaryFolder } from '../support/project.ts';
-import { commentsOn, issueOf, newIssue, newParent } from './stores.ts';
+import { commentsOn, connectTo, issueOf, newIssue, newParent } from './stores.ts';
 
 const example = (path: string) => readFileSync(join(installation, 'examples', path), 'utf8');
 const exampleWorkflow = (store: string, file = 'backlog.yml') =>
@@ -49,6 +49,9 @@ beforeAll(async () => {
     ]),
     { vendor: true },
   );
+  // Any job that read the ledger would fail on this.
+  const files = new Map([['work-queue.jsonl', 'not a ledger\n']]);
+  await connectTo(github).remote.tree('work-queue').push({ files, message: 'Damage', parent: undefined });
 });
 
 const logOf = ({ jobs }: RunView) =>
