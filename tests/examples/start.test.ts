@@ -104,19 +104,22 @@ test('agent-memory publishes the notes of each Claim on a branch of its own', as
   expect(run.stdout).toContain('Work: 3 done, 0 failed, 0 unfinished');
 });
 
-test('the locks of agent-memory are what compile writes', async () => {
-  const project = new Project();
-  const workflows = '.github/workflows';
-  cpSync(join(installation, 'examples/agent-memory', workflows), join(project.root, workflows), {
-    recursive: true,
-  });
-  project.commit();
+test.each(['agent-memory', 'backlog-repo-memory'])(
+  'the locks of %s are what compile writes',
+  async (name) => {
+    const project = new Project();
+    const workflows = '.github/workflows';
+    cpSync(join(installation, 'examples', name, workflows), join(project.root, workflows), {
+      recursive: true,
+    });
+    project.commit();
 
-  expect(await project.cli(['compile'])).toMatchObject({ status: 0 });
+    expect(await project.cli(['compile'])).toMatchObject({ status: 0 });
 
-  expect(project.git('diff')).toBe('');
-  expect(project.git('status', '--porcelain')).toBe('?? .github/work-queue/');
-});
+    expect(project.git('diff')).toBe('');
+    expect(project.git('status', '--porcelain')).toBe('?? .github/work-queue/');
+  },
+);
 
 test.each([
   [['--example', 'links'], 'There is no example named "links"'],
