@@ -1,7 +1,9 @@
 import { resolve } from 'node:path';
 import { quote, suggestion } from '@work-queue/ledger';
 import type { Rehearsal } from '@work-queue/local';
+import { parseDuration } from '@work-queue/queue/input/times';
 import { InvalidArgumentError, type Command } from 'commander';
+import { wholeNumber } from '../define.ts';
 
 type FaultRates = NonNullable<Rehearsal['faults']>;
 type Pairs = Record<string, string>;
@@ -25,7 +27,6 @@ const FAULTS: readonly (keyof FaultRates)[] = [
   'stale-list',
   'kill-job',
 ];
-const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 const MAX_ADVANCE_DAYS = 3650;
 const INTERRUPTIONS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
@@ -34,18 +35,8 @@ function refuse(message: string): never {
 }
 
 function duration(text: string): number {
-  if (!/^(\d+(\.\d+)?[smhd])+$/.test(text)) refuse('Give a duration such as 90s, 20m, 1h30m or 2d.');
-  const parts = [...text.matchAll(/([\d.]+)(\w)/g)];
-  const total = parts.reduce((sum, [, amount, unit = '']) => sum + Number(amount) * (UNIT_MS[unit] ?? 0), 0);
-  if (total > MAX_ADVANCE_DAYS * 86_400_000) refuse(`The most is ${MAX_ADVANCE_DAYS}d.`);
-  return Math.round(total);
-}
-
-function wholeNumber(most: number): (text: string) => number {
-  return (text) =>
-    /^\d+$/.test(text) && Number(text) <= most
-      ? Number(text)
-      : refuse(`Give a whole number from 0 to ${most}.`);
+  const total = parseDuration(text) ?? refuse('Give a duration such as 90s, 20m, 1h30m or 2d.');
+  return total <= MAX_ADVANCE_DAYS * 86_400_000 ? total : refuse(`The most is ${MAX_ADVANCE_DAYS}d.`);
 }
 
 function split(text: string, form: string): [string, string] {
@@ -103,7 +94,7 @@ export function registerLocal(program: Command, installation: string): void {
       duration,
     )
     .option('--fault <name=rate>', `inject a fault (repeatable): ${FAULTS.join(', ')}`, fault)
-    .option('--seed <n>', 'the seed of the faults', wholeNumber(Number.MAX_SAFE_INTEGER))
+    .option('--seed <n>', 'the seed of the faults', wholeNumber(0))
     .option('--report <file>', 'write the counts of pushes, REST calls and runs as JSON')
     .option('--engine <command>', 'run this in place of the model in compiled workflows')
     .option('--secret <name=value>', 'set an Actions secret (repeatable)', namedValue)
@@ -115,7 +106,7 @@ export function registerLocal(program: Command, installation: string): void {
     )
     .option('--name <owner/repo>', 'what to call a new repository (default: local/FOLDER)', repositoryName)
     .option('--no-pull-requests', "don't let jobs' tokens open pull requests, as in a new GitHub repository")
-    .option('--latency <ms>', 'add this to every request', wholeNumber(60_000))
+    .option('--latency <ms>', 'add this to every request', wholeNumber(0, 60_000))
     .option('--verbose', 'stream the logs of jobs')
     .action((command: string[], flags: Flags) => runLocal(command, flags, installation));
 }
