@@ -122,6 +122,8 @@ test('Ctrl-C ends the jobs and removes the temporary files', async () => {
       child.stderr!.on('data', (text) => /pid \d/.test(String(text)) && child.kill('SIGINT')),
   });
   expect(outcome.status).toBe(130);
+  expect(outcome.stderr).toContain('ended: cancelled');
+  expect(outcome.stderr).not.toMatch(/failed|lost communication/);
   expect(() => process.kill(Number(/pid (\d+)/.exec(outcome.stderr)![1]), 0)).toThrow('ESRCH');
   expect(readdirSync(temporary)).toEqual([]);
 });

@@ -119,7 +119,8 @@ export class Executor {
     for (const { run } of this.executions.values()) {
       if (run.attempt.status !== 'completed') cancelRun(this.world, run, 'force');
     }
-    for (const killSwitch of this.killSwitches.values()) killSwitch.abort();
+    for (const killSwitch of this.killSwitches.values())
+      killSwitch.abort('The rehearsal was stopped while this job ran.');
     await this.idle();
   }
 

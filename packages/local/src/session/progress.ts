@@ -35,6 +35,8 @@ export class Progress {
     if (status !== 'completed') return;
     this.say(`${label(run)} ended: ${conclusion ?? ''} (${((updatedAt - startedAt) / 1000).toFixed(1)} s)`);
     if (error) this.say(indent(error));
+    // A job that was ended by force did nothing wrong.
+    if (cancelRequested === 'force') return;
     for (const job of jobs) if (job.result?.conclusion === 'failure') this.say(indent(failureOf(job)));
   }
 

@@ -100,7 +100,11 @@ async function executeOnMachine(
     cancel();
   };
   const loseMachine = (): void => {
-    log.annotate('error', 'The runner lost communication with the server.');
+    const cause: unknown = lease.killSignal?.reason;
+    log.annotate(
+      'error',
+      typeof cause === 'string' ? cause : 'The runner lost communication with the server.',
+    );
     steps.kill('failure');
   };
   timers.push(setTimeout(timeOut, timeoutMinutes * 60_000));
