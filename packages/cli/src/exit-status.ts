@@ -4,29 +4,29 @@ export const EXIT_STATUSES = [
     status: 2,
     meaning: 'Bad input: a flag, a file or a setting. Nothing was changed.',
     codes:
-      /^(usage|batch_too_large|selection_ambiguous|repository_unknown|payload_has_credential|output_out_of_scope)$|^(invalid|input|dependency)_|^(?!ledger_)\w+_invalid$/,
+      /^(usage|batch_too_large|repository_unknown|payload_has_credential|output_out_of_scope|work_out_of_bounds|forge_mismatch|tracker_unsupported|confirmation_required|report_unwritable|not_a_repository|no_commit|branch_not_a_queue|push_(too_large|secret_detected))$|_ambiguous$|^(invalid|input|dependency)_|^(?!ledger_)\w+_invalid$/,
   },
   {
     status: 3,
     meaning: 'No such Work, Claim, request, pool, worker or snapshot.',
-    codes: /_not_found$|^work_queue_|^(revision_unknown|snapshot_expired)$/,
+    codes: /_not_found$|^work_queue_|^(revision_unknown|snapshot_expired|worker_missing)$/,
   },
   {
     status: 4,
     meaning: 'No token, or a token, a role or a rule that does not allow it.',
     codes:
-      /^(token_missing|role_required|git_(unauthorized|forbidden)|push_(refused|rule_violation|signature_required))$|^github_(bad_credentials|forbidden|permission_denied|sso_required|ruleset_violation|workflows_permission)$/,
+      /^(token_missing|role_required|projector_grant_missing|repository_archived|git_(unauthorized|forbidden)|push_(refused|rule_violation|signature_required))$|^git(hub|lab)_(bad_credentials|forbidden|permission_denied|repository_archived|sso_required|ruleset_violation|workflows_permission)$/,
   },
   {
     status: 5,
     meaning:
       "The queue's state does not allow it: a conflict, a full queue, a pause, or a change by someone else.",
     codes:
-      /_(conflict|paused|in_use)$|^queue_(full|busy|not_idle)$|^work_(not_(cancellable|failed|queued)|expired)$|^(stale_selection|effects_may_repeat|reset_refused|nothing_to_force)$/,
+      /_(conflict|paused|in_use)$|^queue_(full|busy|not_idle)$|^work_(not_(cancellable|failed|queued)|expired)$|^(stale_selection|effects_may_repeat|reset_refused|nothing_to_force|tree_dirty|lock_(lost|stale))$/,
   },
   {
     status: 6,
-    meaning: 'GitHub could not be reached, or was too busy. Try again.',
+    meaning: 'The server could not be reached, or was too busy. Try again.',
     codes:
       /^(git_unavailable|publish_timeout|intake_incomplete)$|_(transport_failed|rate_limited|server_error|unreadable_reply)$/,
   },
