@@ -10,7 +10,7 @@ export function registerRecovering(program: Command): void {
     .description(
       'Check the settings, locks, workflows, permissions, rulesets, pauses, old Reservations, deliveries and quota, ' +
         "as the default branch and GitHub have them. It changes nothing. It fails on an error, but not on a warning or on what the token can't check. " +
-        'Classic branch protection and push rulesets are not checked.',
+        'Push rulesets are not checked, nor is classic protection of a branch that does not exist yet.',
     );
   withExamples(doctor, 'doctor', 'doctor --json');
   handledBy(doctor, () => import('../handlers/doctor.ts'));

@@ -33,6 +33,10 @@ export interface WorkflowPermissions {
 export interface SettingsCalls {
   /** The active rules for a branch, which need not exist yet. */
   listBranchRules(branch: string): Promise<BranchRule[]>;
+  /** Whether classic protection, as against a ruleset, covers a branch. False for a branch that doesn't exist. */
+  hasClassicProtection(branch: string): Promise<boolean>;
+  /** That protection, as the types of the rules that do the same. Only an administrator's token may read it. */
+  listClassicRules(branch: string): Promise<string[]>;
   /** Includes the organization's. Costs one call for each ruleset. */
   listRulesets(): Promise<Ruleset[]>;
   /** Only an administrator's token may read these. */
@@ -53,6 +57,37 @@ export function settingsCalls(api: Api, repository: string): SettingsCalls {
           { action: `read the rules for the branch ${quote(branch)}`, needs },
           (rules) => rules.map((rule) => ({ type: rule.type, rulesetId: rule.ruleset_id })),
         ),
+      ),
+
+    hasClassicProtection: async (branch) =>
+      (await ifFound(
+        api.call(
+          'GET /repos/{owner}/{repo}/branches/{branch}',
+          { ...here, branch },
+          { action: `read the branch ${quote(branch)}`, needs: 'contents: read' },
+          // `protected` is true under a ruleset as well.
+          ({ protection }) => protection.enabled,
+        ),
+      )) ?? false,
+
+    listClassicRules: (branch) =>
+      api.call(
+        'GET /repos/{owner}/{repo}/branches/{branch}/protection',
+        { ...here, branch },
+        { action: `read the protection of the branch ${quote(branch)}`, needs: 'administration: read' },
+        (protection) => {
+          const { required_status_checks: checks, restrictions } = protection;
+          const isInForce = {
+            pull_request: protection.required_pull_request_reviews !== undefined,
+            required_status_checks: (checks?.contexts.length ?? 0) > 0,
+            required_signatures: protection.required_signatures?.enabled,
+            update: protection.lock_branch?.enabled,
+            push_restriction: restrictions !== undefined,
+            deletion: !protection.allow_deletions?.enabled,
+            non_fast_forward: !protection.allow_force_pushes?.enabled,
+          };
+          return Object.entries(isInForce).flatMap(([type, holds]) => (holds ? type : []));
+        },
       ),
 
     async listRulesets() {

@@ -8,6 +8,7 @@ import {
   type Signature,
 } from '../../git/objects.ts';
 import { unlessRefused } from '../../git/process.ts';
+import { rulesetsFor } from '../../git/ref-rules.ts';
 import { apiUrl, htmlUrl, type World } from '../../world/world.ts';
 import { optionalChoice, optionalString, optionalStrings } from '../fields.ts';
 import { fileChangeShape, gitCommitShape, repositoryCommitShape, signatureOf } from '../git-shapes.ts';
@@ -80,6 +81,21 @@ export const objectRoutes = [
   route('GET /repos/{owner}/{repo}/git/commits/{commit_sha}', 'contents:read', async (world, { params }) => {
     if (!(await isObject(world, params.commit_sha, 'commit'))) throw notFound();
     return ok(gitCommitShape(world, await commitAt(world, params.commit_sha)));
+  }),
+
+  // Rulesets are the only protection here.
+  route('GET /repos/{owner}/{repo}/branches/{branch*}', 'contents:read', async (world, { params }) => {
+    const ref = `refs/heads/${params.branch}`;
+    const commit = await commitAt(world, found((await world.repository.refs()).get(ref)));
+    const self = apiUrl(world, `/branches/${params.branch}`);
+    return ok({
+      name: params.branch,
+      commit: repositoryCommitShape(world, commit),
+      _links: { self, html: htmlUrl(world, `/tree/${params.branch}`) },
+      protected: rulesetsFor(world, ref).length > 0,
+      protection: { enabled: false },
+      protection_url: `${self}/protection`,
+    });
   }),
 
   route('GET /repos/{owner}/{repo}/compare/{basehead*}', 'contents:read', async (world, { params }) => {

@@ -1,7 +1,7 @@
-import type { GitHub, Ruleset } from '@work-queue/github';
+import { type GitHub, GitHubError, type Ruleset } from '@work-queue/github';
 import { launchTag, quote, type Settings, SETTINGS_PATH } from '@work-queue/ledger';
 import picomatch from 'picomatch';
-import { fault, type Observation, ok, orOk, warning } from './finding.ts';
+import { fault, notChecked, type Observation, ok, orOk, warning } from './finding.ts';
 
 /** A push straight to the branch, of unsigned commits that no check has seen, breaks each of these. */
 const REFUSING = [
@@ -15,17 +15,27 @@ const REFUSING = [
   'code_scanning',
 ];
 /** These depend on a pattern or a limit of their own. */
-const CONDITIONAL = /_pattern$|^max_file_|^file_\w+_restriction$/;
+const CONDITIONAL = /_pattern$|^max_file_|^(file_\w+|push)_restriction$/;
 
 export async function checkBranchRules(
   github: GitHub,
   branch: string,
   { exists, mayBypass }: { exists: boolean; mayBypass: boolean },
 ): Promise<Observation[]> {
-  const rules = await github.listBranchRules(branch);
-  const observations = rules.flatMap(({ type, rulesetId }) => {
-    const rule = `The rule ${type}${rulesetId === undefined ? '' : ` of ruleset ${rulesetId}`}`;
-    const exclude = `Exclude the branch ${quote(branch)} from that ruleset, in Settings > Rules > Rulesets`;
+  const classic = exists ? await classicRules(github, branch) : [];
+  const rules = [
+    ...(await github.listBranchRules(branch)).map(({ type, rulesetId }) => ({
+      type,
+      rule: `The rule ${type}${rulesetId === undefined ? '' : ` of ruleset ${rulesetId}`}`,
+      exclude: `Exclude the branch ${quote(branch)} from that ruleset, in Settings > Rules > Rulesets`,
+    })),
+    ...(classic ?? []).map((type) => ({
+      type,
+      rule: `The rule ${type} of classic branch protection`,
+      exclude: `Narrow its pattern so that it leaves out ${quote(branch)}, in Settings > Branches`,
+    })),
+  ];
+  const observations = rules.flatMap(({ type, rule, exclude }) => {
     if (CONDITIONAL.test(type))
       return warning(`${rule} may refuse the queue's pushes.`, `If it does: ${exclude}.`);
     if (!REFUSING.includes(type) && (exists || type !== 'creation')) return [];
@@ -38,7 +48,13 @@ export async function checkBranchRules(
     ['deletion', 'deletion', '"Restrict deletions"'],
     ['non_fast_forward', 'force pushes', '"Block force pushes"'],
   ].filter(([wanted]) => !rules.some(({ type }) => type === wanted));
-  if (unguarded.length > 0) {
+  if (classic === undefined) {
+    observations.push(
+      notChecked(
+        `Classic protection covers the branch ${quote(branch)}, and only an administrator may read its rules.`,
+      ),
+    );
+  } else if (unguarded.length > 0) {
     observations.push(
       warning(
         `No ruleset guards the branch ${quote(branch)} from ${unguarded.map(([, harm]) => harm).join(' or ')}. ` +
@@ -47,7 +63,16 @@ export async function checkBranchRules(
       ),
     );
   }
-  return orOk(observations, 'Rulesets guard the branch, and none refuses its pushes.');
+  return orOk(observations, 'Rules guard the branch, and none refuses its pushes.');
+}
+
+/** Undefined when there are some that this token may not read. */
+async function classicRules(github: GitHub, branch: string): Promise<string[] | undefined> {
+  if (!(await github.hasClassicProtection(branch))) return [];
+  return github.listClassicRules(branch).catch((error: unknown) => {
+    if (error instanceof GitHubError && error.kind === 'refused') return undefined;
+    throw error;
+  });
 }
 
 /** GitHub matches with Ruby's fnmatch, where `**` crosses a slash only when a slash follows it. */
