@@ -3,6 +3,12 @@ description: Frees the slots of ended runs and verifies pending deliveries, wher
 inputs:
   dispatch-id:
     description: Only this Reservation. By default, all.
+  retry-work:
+    description: First gives this failed Work new attempts, all or none. One node_key or ID a line. The run's actor must be a maintainer.
+  retry-graph:
+    description: The same for all failed Work of this graph, or the graph to look for retry-work in.
+  retry-all-failed:
+    description: The same for all failed Work. Work whose effects may repeat is never retried here.
   token:
     description: 'Needs contents: write and actions: read, or actions: write with drain, and read access to what is to be verified.'
     default: ${{ github.token }}
@@ -29,6 +35,8 @@ outputs:
     description: How many deliveries are still unverified.
   expired:
     description: How much Work expired.
+  retried:
+    description: How much failed Work got new attempts.
   deployed:
     description: How many workers moved to a new revision.
   work_queue_requests:

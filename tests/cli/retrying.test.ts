@@ -57,3 +57,15 @@ test('retry keeps to the pending limit and to deadlines, and says what launches 
     'after-b': 'waiting: dependency_failed',
   });
 });
+
+test('a workflow retries Work when a maintainer started it', async () => {
+  const queue = await startOperator({ settings: { drain: true, ...NO_RETRIES } });
+  await queue.add([node('build')]);
+  queue.failRuns();
+  await queue.json('reconcile');
+  const retryAs = async (as: 'write' | 'maintain') =>
+    (await queue.github.run('reconcile.yml', { 'retry-work': 'build' }, { as })).jobs.queue;
+  expect((await retryAs('write')).log).toContain('you must be a maintainer');
+  expect((await retryAs('maintain')).outputs).toMatchObject({ retried: '1', launched: '1', changed: 'true' });
+  expect(await queue.states()).toEqual({ build: 'claimed' });
+});

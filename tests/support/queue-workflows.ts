@@ -114,7 +114,10 @@ export async function startQueue({ settings = {}, worker: options, files, ...res
       '.github/workflows/worker.yml': worker(options),
       '.github/workflows/producer.yml': producer(),
       '.github/workflows/dispatcher.yml': stepWorkflow('dispatch-next', dispatching, ['reason', 'claims']),
-      '.github/workflows/reconcile.yml': stepWorkflow('reconcile', {}, recovery),
+      '.github/workflows/reconcile.yml': stepWorkflow('reconcile', blank('retry-work'), [
+        ...recovery,
+        'retried',
+      ]),
       '.github/workflows/maintenance.yml': stepWorkflow('maintenance', {}, recovery),
       ...files,
     },

@@ -1,13 +1,13 @@
 import { QueueError } from '@work-queue/ledger';
 import type { Ports } from './ports.ts';
 
-/** Refuses a token whose owner is not an administrator or, where that is enough, a maintainer. */
+/** Refuses a token's owner, or in a job the run's actor, who is not an administrator or, where that is enough, a maintainer. */
 export async function requireRole(
-  { github }: Ports,
+  { github, actor }: Ports,
   least: 'admin' | 'maintain',
   purpose: string,
 ): Promise<void> {
-  const login = await github.principal();
+  const login = await actor();
   const role = await github.roleOf(login);
   if (role === 'admin' || role === least) return;
   throw new QueueError(

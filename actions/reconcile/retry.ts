@@ -1,0 +1,16 @@
+import { count } from '@work-queue/ledger';
+import { type LaunchReport, type Ports, retry } from '@work-queue/queue';
+import { flagInput, linesInput, textInput } from '../support/inputs.ts';
+import type { Step } from '../support/step.ts';
+
+/** Retries the Work that the inputs name. Gives the launches that followed, or undefined if nothing was retried. */
+export async function retryAsAsked(ports: Ports, step: Step): Promise<LaunchReport[] | undefined> {
+  const [work, graph] = [linesInput('retry-work'), textInput('retry-graph')];
+  const allFailed = flagInput('retry-all-failed');
+  if (work.length === 0 && graph === undefined && !allFailed) return undefined;
+  const { retried, skipped, warnings, launches } = await retry(ports, { work, graph, allFailed });
+  step.setOutputs({ retried: retried.length });
+  step.log(`Retried ${count(retried.length, 'Work', 'Work')}.`);
+  step.warn([...skipped.map(({ message }) => new Error(message)), ...warnings]);
+  return retried.length > 0 ? launches : undefined;
+}
