@@ -9,6 +9,7 @@ export async function main(installation: string): Promise<void> {
     return runAgentTools(args, { version: VERSION, readStandardInput });
   }
   const { runProgram } = await import('./program.ts');
+  (await import('./output/terminal.ts')).ignoreClosedPipes();
   await runProgram(installation, args);
 }
 

@@ -13,7 +13,6 @@ import { registerSubmitting } from './commands/submitting.ts';
 import { registerTui } from './commands/tui.ts';
 import { withExamples } from './define.ts';
 import { reportFailure } from './failure.ts';
-import { ignoreClosedPipes } from './output/terminal.ts';
 import { VERSION } from './version.ts';
 
 const SETUP_EXAMPLES: Record<string, string[]> = {
@@ -88,7 +87,6 @@ export function createProgram(installation: string): Command {
 }
 
 export async function runProgram(installation: string, args: readonly string[]): Promise<void> {
-  ignoreClosedPipes();
   const program = createProgram(installation);
   // What follows "--" belongs to another program.
   const own = args.includes('--') ? args.slice(0, args.indexOf('--')) : args;

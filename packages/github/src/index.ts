@@ -13,6 +13,6 @@ export type * from './areas/tags.ts';
 export type * from './areas/tracking.ts';
 export type * from './areas/workflows.ts';
 export * from './connect.ts';
-export { collect, type Quota } from './http/api.ts';
+export { collect, PAGE_SIZE, type Quota } from './http/api.ts';
 export * from './http/github-error.ts';
 export { sameRepository } from './repository-name.ts';

@@ -1,7 +1,7 @@
 import {
+  type AsWritten,
   count,
   MAX_INPUT_BYTES,
-  MAX_ITEMS,
   MAX_NODES_PER_SUBMISSION,
   MAX_VALUE_FILE_BYTES,
   parseJson,
@@ -10,6 +10,7 @@ import {
 import type { SubmissionNode } from '@work-queue/schemas';
 import { readInputFile, sourceName } from './input/files.ts';
 import { readItems } from './input/items.ts';
+import { labelledIssues } from './input/labelled-issues.ts';
 import {
   graphNodes,
   issueNode,
@@ -20,8 +21,8 @@ import {
   type SharedFields,
   sharedFields,
 } from './input/nodes.ts';
+import { parseDuration } from './input/times.ts';
 import type { Ports } from './ports.ts';
-import { tolerating } from './steps.ts';
 import { type Submission, submit, type SubmitResult } from './submit.ts';
 
 /** Text that is given directly, or the path of a file, where "-" is standard input. */
@@ -79,15 +80,11 @@ export async function submitFrom(ports: Ports, request: IntakeRequest): Promise<
     };
   }
 
-  // A duration gives another time when the request is repeated, so what counts is how it was written.
-  const written = (node: SubmissionNode): object => ({
-    ...node,
-    ...(node.expires_at === shared.expires_at && { expires_at: fields.expiresAt }),
-    ...(node.not_before === shared.not_before && { not_before: fields.notBefore }),
-  });
+  const written = asWritten(fields, shared);
   const result = await submit(ports, {
     ...request,
     graphs: [{ nodes, if_absent: ifAbsent }],
+    asWritten: written,
     fingerprint:
       request.requestId === undefined ? undefined : [nodes.map(written), ifAbsent ?? false, fill ?? false],
   });
@@ -104,6 +101,20 @@ export async function submitFrom(ports: Ports, request: IntakeRequest): Promise<
     ...result,
     problems: [...result.problems, ...cutShort],
     complete: result.remaining + unread.length === 0,
+  };
+}
+
+/** A duration gives another time whenever it is repeated, so the duration is what tells one Work from another. */
+function asWritten({ expiresAt, notBefore }: NodeFields, shared: SharedFields): AsWritten {
+  const given = [
+    ['expires_at', parseDuration(expiresAt?.trim() ?? '')],
+    ['not_before', parseDuration(notBefore?.trim() ?? '')],
+  ] as const;
+  return (node) => {
+    const relative = given.filter(
+      ([field, duration]) => duration !== undefined && node[field] === shared[field],
+    );
+    return { ...node, ...Object.fromEntries(relative.map(([field, after_ms]) => [field, { after_ms }])) };
   };
 }
 
@@ -126,32 +137,14 @@ async function readNodes(
   return graphNodes(parseJson(text, name, { maxEntries: MAX_NODES_PER_SUBMISSION }), name, shared);
 }
 
-/** Oldest first, so that the order is the same on every run and new Issues don't shift the pages. */
 async function issueNodes(
-  { github }: Ports,
+  ports: Ports,
   label: string,
   shared: SharedFields,
   unread: QueueError[],
 ): Promise<SubmissionNode[]> {
-  const { repository } = github;
-  const nodes: SubmissionNode[] = [];
-  const readAll = async (): Promise<void> => {
-    for await (const { number } of github.listIssues(repository, {
-      labels: [label],
-      sort: 'created',
-      direction: 'asc',
-    })) {
-      if (nodes.length === MAX_ITEMS) throw tooManyIssues();
-      nodes.push(issueNode({ kind: 'issue', repository, number }, label, shared));
-    }
-  };
-  await tolerating(unread, readAll());
-  return nodes;
-}
-
-function tooManyIssues(): QueueError {
-  return new QueueError(
-    'input_too_large',
-    `The label has more than ${count(MAX_ITEMS, 'open Issue')}. Divide them among several labels.`,
-  );
+  const { numbers, failure } = await labelledIssues(ports, label);
+  const { repository } = ports.github;
+  if (failure) unread.push(failure);
+  return numbers.map((number) => issueNode({ kind: 'issue', repository, number }, label, shared));
 }

@@ -1,6 +1,7 @@
 import {
   admit,
   type AdmittedNode,
+  type AsWritten,
   defaultWorkerOf,
   drainingPools,
   externalDependencies,
@@ -36,6 +37,7 @@ export interface Submission {
   requestId?: string;
   /** What must be the same when `requestId` is repeated, if not `graphs`: a duration gives a new time each time. */
   fingerprint?: object;
+  asWritten?: AsWritten;
   /** The same for a re-run of a job as for its first attempt. By default every call is an occasion of its own. */
   occasion?: string;
 }
@@ -71,7 +73,7 @@ export async function submit(ports: Ports, submission: Submission): Promise<Subm
   const survey = new Survey(ports, { depth: 'thorough' });
 
   const publication = await Routes.during(ports, (routes) => {
-    const identify = identifier(graphs, occasion);
+    const identify = identifier(submission, occasion);
     return ports.store.publish({
       kind: 'submit',
       id: requestId,
@@ -169,12 +171,12 @@ function checkIfAbsentHasIdentity({ if_absent, graph_id, nodes }: SubmitRequest)
 type Identify = (defaultWorker: string) => IdentifiedNode[][];
 
 /** Hashing thousands of payloads is not repeated after a lost race. */
-function identifier(graphs: readonly SubmitRequest[], occasion: string): Identify {
+function identifier({ graphs, asWritten }: Submission, occasion: string): Identify {
   const known = new Map<string, IdentifiedNode[][]>();
   return (worker) => {
     const nodes =
       known.get(worker) ??
-      graphs.map((graph) => identifyNodes(graph, { defaultWorker: () => worker, occasion }));
+      graphs.map((graph) => identifyNodes(graph, { defaultWorker: () => worker, occasion, asWritten }));
     known.set(worker, nodes);
     return nodes;
   };

@@ -61,6 +61,7 @@ export interface IssueQuery {
   /** By default `created`, `desc`. */
   sort?: 'created' | 'updated';
   direction?: 'asc' | 'desc';
+  withPullRequests?: boolean;
 }
 
 export interface IssueEvent {
@@ -78,7 +79,7 @@ export interface IssueCalls {
   locateIssue(repository: string, number: number): Promise<IssueLocation>;
   createIssue(repository: string, issue: NewIssue): Promise<Issue>;
   updateIssue(repository: string, number: number, change: IssueChange): Promise<Issue>;
-  /** Leaves out pull requests. Pages are fetched by need, so stop as soon as you can. */
+  /** Leaves out pull requests by default. Pages are fetched by need, so stop as soon as you can. */
   listIssues(repository: string, query?: IssueQuery): AsyncIterable<Issue>;
   /** Oldest first. */
   listIssueEvents(repository: string, number: number): AsyncIterable<IssueEvent>;
@@ -170,7 +171,10 @@ export function issueCalls(api: Api, repositories: RepositoryCalls): IssueCalls 
         toIssue,
       ),
 
-    listIssues: (repository, { state, labels = [], creator, sinceMs, sort, direction } = {}) =>
+    listIssues: (
+      repository,
+      { state, labels = [], creator, sinceMs, sort, direction, withPullRequests } = {},
+    ) =>
       api.pages(
         'GET /repos/{owner}/{repo}/issues',
         {
@@ -183,7 +187,7 @@ export function issueCalls(api: Api, repositories: RepositoryCalls): IssueCalls 
           direction,
         },
         { action: `list the Issues of ${repository}`, needs: 'issues: read' },
-        (issues) => issues.map(toIssue).filter((issue) => !issue.isPullRequest),
+        (issues) => issues.map(toIssue).filter((issue) => withPullRequests === true || !issue.isPullRequest),
       ),
 
     listIssueEvents: (repository, number) =>

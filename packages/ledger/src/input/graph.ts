@@ -50,6 +50,15 @@ function namesANodeKey({ node_key, depends_on }: SubmissionNode): boolean {
   return node_key !== undefined || (depends_on?.some((edge) => 'node_key' in edge) ?? false);
 }
 
+/** A node's content as its producer gave it, where that is not what the node holds. */
+export type AsWritten = (node: Pick<SubmissionNode, 'expires_at' | 'not_before'>) => object;
+
+interface Identifying {
+  defaultWorker: () => string;
+  occasion: string;
+  asWritten?: AsWritten;
+}
+
 /**
  * Gives each node its Work ID. Without a `graph_id`, nodes that have or refer to a `node_key` share a graph named by
  * their content, and any other node is a graph of its own.
@@ -59,7 +68,7 @@ function namesANodeKey({ node_key, depends_on }: SubmissionNode): boolean {
  */
 export function identifyNodes(
   graph: GraphFile,
-  { defaultWorker, occasion }: { defaultWorker: () => string; occasion: string },
+  { defaultWorker, occasion, asWritten }: Identifying,
 ): IdentifiedNode[] {
   const nodes = graph.nodes.map((node, index) => {
     const { graph_id = graph.graph_id, node_key = ROOT_KEY, worker_profile, ...given } = node;
@@ -73,7 +82,7 @@ export function identifyNodes(
       worker: worker_profile ?? defaultWorker(),
     };
     filled.depends_on = filled.depends_on?.length ? filled.depends_on.map(withoutDefault) : undefined;
-    const content = digestOf(filled, 32);
+    const content = digestOf(asWritten?.(filled) ?? filled, 32);
     const identity = node.dedup_key === undefined ? content : digestOf([content, occasion], 32);
     return { graph_id, node_key, filled, content, identity, label, isShared: namesANodeKey(node) };
   });

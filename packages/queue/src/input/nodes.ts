@@ -89,6 +89,9 @@ export function payloadNode(payload: Json, source: string, shared: SharedFields)
 }
 
 export function graphNodes(value: Json, source: string, shared: SharedFields): SubmissionNode[] {
+  // A program that generates a graph may find nothing to do, as one that generates a list may.
+  const listed = isObject(value) ? value.nodes : value;
+  if (Array.isArray(listed) && listed.length === 0) return [];
   const { graph_id, nodes } = readGraph(value, source);
   return nodes.map((node) => ({ ...shared, ...(graph_id !== undefined && { graph_id }), ...node }));
 }

@@ -15,6 +15,8 @@ test.each<[string, Partial<IntakeRequest>]>([
   ['The input: the payload is 20,008 bytes', { source: given('payload', `{"a":"${'x'.repeat(20_000)}"}`) }],
   ['payload is []; it must be an object', { source: given('payload', '[]') }],
   ['at most 4,096 entries', { source: given('graph', `[${'{},'.repeat(100_000)}`) }],
+  ['from-issues is " "', { source: { kind: 'issues', label: ' ' } }],
+  ['from-issues is "a,b"', { source: { kind: 'issues', label: 'a,b' } }],
   ['node-key names one Work', { fields: { nodeKey: 'a' } }],
   ['dedup-key is for one Work', { fields: { dedupKey: 'a' } }],
   ['ambiguous without a time zone', { fields: { expiresAt: '2030-01-01' } }],
@@ -25,9 +27,9 @@ test.each<[string, Partial<IntakeRequest>]>([
   ).rejects.toThrow(message);
 });
 
-test('an empty list succeeds, and creates no queue', async () => {
-  expect(await submitFrom(offline, { source: given('items', '\n'), fields: {} })).toMatchObject({
-    work: [],
-    complete: true,
-  });
-});
+test.each([given('items', '\n'), given('graph', '[]'), given('graph', '{"graph_id": "g", "nodes": []}')])(
+  'the empty $kind $input.text succeeds, and creates no queue',
+  async (source) => {
+    expect(await submitFrom(offline, { source, fields: {} })).toMatchObject({ work: [], complete: true });
+  },
+);
