@@ -52,6 +52,7 @@ export function workExplanationLines(work: WorkSummary, explanation: WorkExplana
     position === null ? [] : [`It is number ${position.toLocaleString('en-US')} in its pool's order.`];
   return sections(
     [workHeadline(work, scene), ...verdictLines(explanation, scene), ...place],
+    explanation.notes,
     remedyLines(explanation.remedies, scene),
   );
 }

@@ -6,6 +6,7 @@ import { planGrants } from '../scheduler/plan.ts';
 import { deploymentOf, evidenceKey, type QueueState, reservationOf } from '../state/queue-state.ts';
 import { count, quote } from '../text.ts';
 import { blockerOf, rootBlocker } from './blockers.ts';
+import { notesOn } from './notes.ts';
 import { limitVerdict, pausedVerdict } from './pool-limits.ts';
 import * as remedies from './remedies.ts';
 import { latestClaim, summarizeWork, timeOfView, workName, type WorkSummary } from './summaries.ts';
@@ -20,6 +21,8 @@ export interface WorkExplanation extends Verdict {
   blocked_by: WorkSummary | null;
   /** The end of that chain, which is what the remedies act on. */
   root_cause: WorkSummary | null;
+  /** What else decides when and whether it runs, in a sentence each. */
+  notes: string[];
 }
 
 /** Why `work` is in its state, and the ways out. For archived Work, `state` comes from `stateAround`. */
@@ -35,6 +38,7 @@ export function explainWork(state: QueueState, work: Work, time: number): WorkEx
     position: status.state === 'available' ? positionOf(state, work, now) : null,
     blocked_by: blocker ? summarizeWork(state, blocker, now) : null,
     root_cause: blocker ? summarizeWork(state, root, now) : null,
+    notes: notesOn(state, work),
   };
 }
 
