@@ -58,6 +58,11 @@ export class Invocation {
     return (this.connecting ??= this.open());
   }
 
+  /** What goes after a suggested command, for it to reach this queue. */
+  get commandFlags(): string {
+    return commandFlagsFor(this.globals.repo, this.globals.branch);
+  }
+
   private async open(): Promise<Connection> {
     const { env, cwd, globals } = this;
     const server = selectServer(env);
@@ -101,10 +106,7 @@ export class Invocation {
       view,
       now: identity.captured_at,
       home: { repository, serverUrl },
-      commandFlags: commandFlagsFor(
-        this.globals.repo === undefined ? undefined : repository,
-        this.globals.branch,
-      ),
+      commandFlags: this.commandFlags,
       snapshot: { repository, branch: store.branchName, commit: view.tip?.commit ?? null, ...identity },
     };
   }

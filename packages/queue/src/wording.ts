@@ -22,3 +22,14 @@ export function commandFlagsFor(repository: string | undefined, branch = DEFAULT
     (branch === DEFAULT_BRANCH ? '' : ` --branch ${quoted}`)
   );
 }
+
+/** `text` with `commandFlags` after each command for the queue that ends one of its lines. */
+export function addressed(text: string, commandFlags: string): string {
+  const [repositoryFlag = '', branch] = commandFlags.split(' --branch ');
+  return text.replace(/(?<=^|: )work-queue [^`\n]+$/gm, (command) =>
+    // `dispatch` starts the dispatchers of the default queue only.
+    branch !== undefined && command.startsWith('work-queue dispatch ')
+      ? command.replace('work-queue dispatch', 'gh workflow run') + repositoryFlag
+      : command + commandFlags,
+  );
+}

@@ -1,5 +1,6 @@
 import { count, QueueError } from '@work-queue/ledger';
 import { diagnose, type Finding } from '@work-queue/queue/operator/doctor/index';
+import { addressed } from '@work-queue/queue/wording';
 import type { Invocation } from '../invocation.ts';
 import { sections, table } from '../output/table.ts';
 import { type Line, type Span, styled } from '../output/terminal.ts';
@@ -12,7 +13,10 @@ const LABELS: Record<Finding['status'], Span> = {
 };
 
 export async function run(invocation: Invocation): Promise<void> {
-  const findings = await diagnose(await invocation.connect());
+  const findings = (await diagnose(await invocation.connect())).map((finding) => ({
+    ...finding,
+    fix: finding.fix && addressed(finding.fix, invocation.commandFlags),
+  }));
   const amount = (wanted: Finding['status']): number =>
     findings.filter(({ status }) => status === wanted).length;
   const totals = { errors: amount('error'), warnings: amount('warning'), not_checked: amount('not_checked') };

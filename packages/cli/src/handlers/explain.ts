@@ -20,6 +20,7 @@ import {
   requestExplanationLines,
   workExplanationLines,
 } from '../output/explanation-text.ts';
+import { addressedRemedies } from '../output/phrases.ts';
 import { NO_QUEUE } from '../output/stats-text.ts';
 import { checkGraphHasWork, grantRequest, selection, type SelectorFlags } from '../selectors.ts';
 
@@ -42,7 +43,11 @@ function ofPool(reading: Reading, flags: Flags): Report {
   const { view, now, snapshot } = reading;
   const explanation = explainPool(view.state, grantRequest(flags), now);
   return {
-    json: { snapshot, ...explanation },
+    json: {
+      snapshot,
+      ...explanation,
+      remedies: addressedRemedies(explanation.remedies, reading.commandFlags),
+    },
     text: () => (snapshot.seq === 0 ? [NO_QUEUE] : poolExplanationLines(explanation, reading)),
   };
 }
@@ -65,8 +70,9 @@ async function ofWork(reading: Reading, flags: Flags): Promise<Report> {
     hasBudget ? grantRequest({ ...flags, pool }) : { pool, ...ONE_GRANT },
     now,
   );
+  const remedies = addressedRemedies(explanation.remedies, reading.commandFlags);
   return {
-    json: { snapshot, pool, work: summary, ...explanation, prediction },
+    json: { snapshot, pool, work: summary, ...explanation, remedies, prediction },
     text: () => workExplanationLines(summary, explanation, reading),
   };
 }

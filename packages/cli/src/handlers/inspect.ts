@@ -11,6 +11,7 @@ import { requireOneOf } from '../failure.ts';
 import type { Invocation } from '../invocation.ts';
 import { reservationLines, verdictLines, workHeadline } from '../output/explanation-text.ts';
 import {
+  addressedRemedies,
   duration,
   moment,
   relativeTime,
@@ -31,7 +32,11 @@ export async function run(invocation: Invocation, flags: SelectorFlags): Promise
   const { view, now, snapshot } = reading;
   const { work, claim } = await selection(view, flags);
   const inspection = inspectWork(await stateAround(view, work, now, claim), work, now, claim);
-  invocation.report({ json: { snapshot, ...inspection }, text: () => inspectionLines(inspection, reading) });
+  const remedies = addressedRemedies(inspection.scheduling.remedies, reading.commandFlags);
+  invocation.report({
+    json: { snapshot, ...inspection, scheduling: { ...inspection.scheduling, remedies } },
+    text: () => inspectionLines(inspection, reading),
+  });
 }
 
 export function inspectionLines(inspection: Inspection, scene: Scene): Line[] {

@@ -5,7 +5,7 @@ import { reconcile, type ReconcileRequest, type Recovery } from '@work-queue/que
 import { usageError } from '../failure.ts';
 import type { Invocation } from '../invocation.ts';
 import { launchLines, listing, nextStepLines } from '../output/change-text.ts';
-import { duration } from '../output/phrases.ts';
+import { addressedRemedies, duration } from '../output/phrases.ts';
 import { sections, table, titled } from '../output/table.ts';
 import type { Line } from '../output/terminal.ts';
 
@@ -46,7 +46,7 @@ export async function recover(invocation: Invocation, flags: Flags): Promise<voi
   const request = { dispatchId: named?.id, force, requestId: invocation.globals.requestId };
   const { state, problems, ...result } = await reconcile(ports, request);
   const { request_id, changed, held, delivery_pending, launches } = result;
-  const next = nextSteps(state, ports.clock.now());
+  const next = addressedRemedies(nextSteps(state, ports.clock.now()), invocation.commandFlags);
   const left =
     `${count(held.length, 'slot is', 'slots are')} held, and ${count(delivery_pending.length, 'delivery is', 'deliveries are')} ` +
     'pending. "work-queue evidence" shows their runs.';

@@ -2,7 +2,7 @@ import { count, type NextStep, quote, type SkippedWork, type WorkReference } fro
 import type { LaunchReport, OperatorResult } from '@work-queue/queue';
 import { launchProblem } from '@work-queue/queue/launch';
 import type { Invocation } from '../invocation.ts';
-import { workLabel } from './phrases.ts';
+import { addressedRemedies, workLabel } from './phrases.ts';
 import { sections, table } from './table.ts';
 import { type Line, styled } from './terminal.ts';
 
@@ -52,7 +52,8 @@ export function nextStepLines(next: readonly NextStep[]): Line[] {
 /** Prints an operator's change: what it did, what it launched, and what to run next. */
 export function reportChange(invocation: Invocation, result: OperatorResult, ...parts: Line[][]): void {
   const { warnings, ...json } = result;
-  const { request_id, repeated, launches, next } = result;
+  const { request_id, repeated, launches } = result;
+  const next = addressedRemedies(result.next, invocation.commandFlags);
   const text = (): Line[] =>
     sections(
       repeated ? [styled('dim', `Request ${request_id} was accepted before. This is what it did.`)] : [],
@@ -61,5 +62,5 @@ export function reportChange(invocation: Invocation, result: OperatorResult, ...
       nextStepLines(next),
     );
   const unlaunched = launchProblem(launches);
-  invocation.report({ json, text, warnings, problems: unlaunched ? [unlaunched] : [] });
+  invocation.report({ json: { ...json, next }, text, warnings, problems: unlaunched ? [unlaunched] : [] });
 }

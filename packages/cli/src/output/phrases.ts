@@ -7,7 +7,7 @@ import {
   type WorkState,
 } from '@work-queue/ledger';
 import { runUrl } from '@work-queue/queue/ports';
-import { duration } from '@work-queue/queue/wording';
+import { addressed, duration } from '@work-queue/queue/wording';
 import { type Line, type Span, type Style, styled } from './terminal.ts';
 
 export { duration, tallied } from '@work-queue/queue/wording';
@@ -68,13 +68,18 @@ export function isFrameOfOne(row: TreeRow, next: TreeRow | undefined): boolean {
   return isOfOne && next?.type === 'work' && next.node_key === ROOT_KEY;
 }
 
+/** For JSON output, whose commands have to reach the same queue as those of the text. */
+export function addressedRemedies<One extends Remedy>(remedies: readonly One[], commandFlags: string): One[] {
+  return remedies.map((remedy) => ({ ...remedy, command: addressed(remedy.command, commandFlags) }));
+}
+
 /** The best way out comes last, so that the output ends with the command to run. */
 export function remedyLines(remedies: readonly Remedy[], { commandFlags }: Scene): Line[] {
   const [best, ...others] = remedies;
   if (!best) return [];
   const lines = ({ purpose, command }: Remedy, style: Style): Line[] => [
     styled('dim', `  # ${purpose}`),
-    ['  ', styled(style, command + commandFlags)],
+    ['  ', styled(style, addressed(command, commandFlags))],
   ];
   const alternatives = others.flatMap((remedy) => lines(remedy, 'cyan'));
   return [

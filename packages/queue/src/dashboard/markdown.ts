@@ -9,7 +9,7 @@ import {
   timeOfView,
   WORK_STATES,
 } from '@work-queue/ledger';
-import { duration, tallied } from '../wording.ts';
+import { addressed, duration, tallied } from '../wording.ts';
 import { type Concern, concernsOf } from './attention.ts';
 import { STATE_COLOURS } from './graph.ts';
 import { type Percentiles, type PoolSample, samplePools } from './sample.ts';
@@ -34,7 +34,7 @@ function attentionBlocks(concerns: readonly Concern[], commandFlags: string): st
   if (concerns.length === 0) return ['Nothing needs a person.'];
   // No text can end an indented code block, as it could a fenced one.
   const item = ({ message, command }: Concern): string =>
-    `- ${safeMarkdownText(message)}\n\n      ${printable(command + commandFlags)}`;
+    `- ${safeMarkdownText(message)}\n\n      ${printable(addressed(command, commandFlags))}`;
   return ['### Needs a person', ...concerns.map(item)];
 }
 

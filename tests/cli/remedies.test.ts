@@ -1,0 +1,300 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from '@jest/globals';
+import { createProgram } from '@work-queue/cli/program';
+import { HOUR_MS, MINUTE_MS } from '@work-queue/ledger';
+import { REPOSITORY } from '../simulation/github/memory-github.ts';
+import { reply } from '../simulation/github/routes.ts';
+import { workerFile, workerPath } from '../simulation/scenario/workers.ts';
+import { installation } from '../support/project.ts';
+import { MemoryQueue, WORKER } from './memory-queue.ts';
+
+const START = new MemoryQueue().now;
+const ONE_TRY = { retry: { max_attempts: 1 } };
+const BLANKS = { WORKER: 'successor', EPOCH: 'second' };
+const after = (node_key: string, on?: string) => ({ depends_on: [{ kind: 'work', node_key, on }] });
+const contract = (type: string) => ({
+  payload: { effect_contract: { version: 1, outputs: [{ type, min: 1, max: 1 }] } },
+});
+
+/** Runs a printed command, with its blanks filled in. */
+async function follow(queue: MemoryQueue, printed: string): Promise<void> {
+  const line = printed.replace(/^.*work-queue /, '').replace(/\b[A-Z]{5,6}\b/, (blank) => BLANKS[blank]);
+  // Starting a dispatcher has tests of its own.
+  await (line === 'dispatch DISPATCHER' ? queue.dispatch() : queue.json(line));
+}
+
+async function launched(queue: MemoryQueue, nodes: Record<string, object> = { it: {} }): Promise<void> {
+  await queue.add(nodes);
+  await queue.dispatch();
+}
+
+async function failed(queue: MemoryQueue, nodes?: Record<string, object>): Promise<void> {
+  await launched(queue, nodes);
+  queue.failRun();
+  await queue.json('reconcile');
+}
+
+async function afterWorkerChange(queue: MemoryQueue, change: () => unknown): Promise<void> {
+  await queue.add({ it: { not_before: START + 1 } });
+  queue.now += 1;
+  change();
+  await queue.json('reconcile');
+}
+
+/** The job dies when its Issue has been created. */
+async function verifying(queue: MemoryQueue): Promise<void> {
+  await launched(queue, { it: contract('create_issue') });
+  queue.intercept = ({ route }) => {
+    if (queue.github.issues.length > 0 && route.includes('/issues')) throw new Error('killed');
+  };
+  const issue = { create_issue: { title: 'Report', body: 'Text' } };
+  await expect(queue.finishRun({ outcome: 'completed' }, issue)).rejects.toThrow('killed');
+  queue.intercept = () => undefined;
+}
+
+interface Situation {
+  settings?: object;
+  arrange(queue: MemoryQueue): Promise<unknown>;
+  /** What the purpose of the remedies says has to happen first. */
+  first?(queue: MemoryQueue, purpose: string): unknown;
+  shown: string;
+  /** The state of the Work after each remedy. `runs` is `claimed`, with a run for it. */
+  outcomes: string[];
+}
+
+const CANCELLED = 'cancelled: operator_cancel';
+const anHourOn = (queue: MemoryQueue) => (queue.now += HOUR_MS + 1);
+const endRun = (queue: MemoryQueue, purpose: string) => purpose.includes('ended') && queue.failRun();
+const raised = (settings: object, otherwise: Situation['first']) => (queue: MemoryQueue, purpose: string) =>
+  purpose.startsWith('raise') ? queue.configure({ ...settings, drain: true }) : otherwise(queue, purpose);
+const limited = (setting: (limit: number) => object, otherwise: Situation['first'], outcomes: string[]) => ({
+  settings: setting(1),
+  arrange: (queue: MemoryQueue) => launched(queue, { other: {}, it: {} }),
+  first: raised(setting(2), otherwise),
+  shown: 'available',
+  outcomes,
+});
+const ofPool = (limits: object) => ({ pools: { default: limits } });
+
+const SITUATIONS: Record<string, Situation> = {
+  'a pause': {
+    async arrange(queue) {
+      await queue.add({ other: {} });
+      await queue.json('control --pause-grants --reason incident');
+      await queue.add({ it: {} });
+    },
+    shown: 'available',
+    outcomes: ['runs'],
+  },
+  'a full pool': limited((concurrency) => ({ concurrency }), endRun, ['runs', 'runs', 'runs']),
+  'a full account': limited((per_account_limit) => ofPool({ per_account_limit }), endRun, ['runs', 'runs']),
+  "a pool's rate": limited((claims_per_hour) => ofPool({ claims_per_hour }), anHourOn, ['runs', 'runs']),
+  "a key's rate": limited((n) => ofPool({ claims_per_hour_by_key: { '': n } }), anHourOn, ['runs', 'runs']),
+  'a later start': {
+    arrange: (queue) => queue.add({ it: { not_before: START + HOUR_MS } }),
+    first: anHourOn,
+    shown: 'waiting: not_before',
+    outcomes: ['runs', CANCELLED],
+  },
+  'a backoff': { arrange: failed, first: anHourOn, shown: 'waiting: backoff', outcomes: ['runs', CANCELLED] },
+  'a failure': { settings: ONE_TRY, arrange: failed, shown: 'failed: run_ended', outcomes: ['runs'] },
+  'a failed predecessor': {
+    settings: ONE_TRY,
+    arrange: (queue) => failed(queue, { other: {}, it: after('other') }),
+    shown: 'waiting: dependency_failed',
+    outcomes: ['waiting: dependency_wait', CANCELLED],
+  },
+  'a busy key': {
+    arrange: (queue) => launched(queue, { other: { concurrency_key: 'k' }, it: { concurrency_key: 'k' } }),
+    first: endRun,
+    shown: 'waiting: key_busy',
+    outcomes: ['runs', 'runs', 'runs', CANCELLED],
+  },
+  'an open Issue': {
+    arrange(queue) {
+      const { number } = queue.github.openIssue('someone', { title: 'First' });
+      return launched(queue, {
+        it: { depends_on: [{ kind: 'issue', repository: REPOSITORY, number, condition: 'closed' }] },
+      });
+    },
+    first: ({ github }) => github.setIssueState(github.issues[0], 'closed'),
+    shown: 'waiting: external_wait',
+    outcomes: ['runs', CANCELLED],
+  },
+  'a silent run': {
+    arrange: launched,
+    first: endRun,
+    shown: 'claimed',
+    outcomes: ['waiting: backoff', 'waiting: backoff', CANCELLED],
+  },
+  'a launch with no answer': {
+    async arrange(queue) {
+      queue.intercept = ({ route }) => (route.endsWith('/dispatches') ? reply(502, {}) : undefined);
+      await launched(queue);
+      queue.intercept = () => undefined;
+    },
+    first: anHourOn,
+    shown: 'claimed',
+    outcomes: ['waiting: backoff', 'waiting: backoff', CANCELLED],
+  },
+  'a refused launch': {
+    async arrange(queue) {
+      const refusal = reply(422, { message: 'Unexpected inputs provided' });
+      queue.intercept = ({ route }) => (route.endsWith('/dispatches') ? refusal : undefined);
+      await launched(queue);
+      queue.intercept = () => undefined;
+    },
+    first: (queue, purpose) => purpose.includes('due') && anHourOn(queue),
+    shown: 'waiting: worker_unavailable',
+    outcomes: ['runs', 'runs', CANCELLED],
+  },
+  'a changed contract': {
+    arrange: (queue) =>
+      afterWorkerChange(queue, () => queue.github.commit({ [WORKER]: workerFile(1, { contract: 1 }) })),
+    shown: 'waiting: worker_incompatible',
+    outcomes: ['runs', CANCELLED],
+  },
+  'a removed worker': {
+    arrange: (queue) => afterWorkerChange(queue, () => queue.github.commit({ [WORKER]: null })),
+    first: ({ github }, purpose) =>
+      github.commit({ [purpose.includes('replaces') ? workerPath(BLANKS.WORKER) : WORKER]: workerFile(1) }),
+    shown: 'waiting: worker_unavailable',
+    outcomes: ['runs', 'runs', CANCELLED],
+  },
+  'a disabled worker': {
+    arrange: (queue) => afterWorkerChange(queue, () => queue.github.disabled.add(WORKER)),
+    first: ({ github }, purpose) =>
+      purpose.includes('replaces')
+        ? github.commit({ [workerPath(BLANKS.WORKER)]: workerFile(1) })
+        : github.disabled.clear(),
+    shown: 'waiting: worker_unavailable',
+    outcomes: ['runs', 'runs', CANCELLED],
+  },
+  'an unverified delivery': {
+    arrange: verifying,
+    first: endRun,
+    shown: 'verifying',
+    outcomes: ['done', 'failed: forced'],
+  },
+  'a failed delivery': {
+    async arrange(queue) {
+      await verifying(queue);
+      await follow(queue, (await queue.json('explain --work-id it')).remedies[1].command);
+    },
+    shown: 'failed: forced',
+    outcomes: ['runs'],
+  },
+};
+
+describe.each([true, false])('with drain %s', (drain) => {
+  test.each(Object.entries(SITUATIONS))('every way out of %s works', async (_, situation) => {
+    const reached: string[] = [];
+    for (let left = 1; left > 0;) {
+      const queue = new MemoryQueue({ ...situation.settings, drain });
+      await situation.arrange(queue);
+      expect(await queue.stateOf('it')).toBe(situation.shown);
+      const { remedies } = await queue.json('explain --work-id it');
+      const { purpose, command } = remedies[reached.length];
+      situation.first?.(queue, purpose);
+      await follow(queue, command);
+      // Where nothing drains, a remedy only makes the Work ready for a dispatcher.
+      if (!drain && (await queue.stateOf('it')) === 'available') {
+        await follow(queue, (await queue.json('explain --work-id it')).remedies[0].command);
+      }
+      const { work, claim } = await queue.json('inspect --work-id it');
+      reached.push(work.state === 'claimed' && claim.run_id ? 'runs' : await queue.stateOf('it'));
+      left = remedies.length - reached.length;
+    }
+    expect(reached).toEqual(situation.outcomes);
+  });
+});
+
+test.each<[string, string, (queue: MemoryQueue) => unknown]>([
+  ['a changed limit', 'policy', (queue) => queue.configure({ concurrency: 2, pending_limit: 9 })],
+  ['a new pool', 'policy', (queue) => queue.configure({ pools: { slow: {} } })],
+  [
+    'a changed mode',
+    'policy',
+    async (queue) => {
+      queue.configure({ mode: 'strict-priority' });
+      await queue.json('cancel-work --work-id it --reason idle');
+    },
+  ],
+  ['a pause', 'pauses', (queue) => queue.json('control --pause-admission --pool default --reason incident')],
+  [
+    'a changed contract',
+    'workflows',
+    ({ github }) => github.commit({ [WORKER]: workerFile(1, { contract: 1 }) }),
+  ],
+  [
+    'a renamed worker',
+    'workflows',
+    ({ github }) => github.commit({ [WORKER]: null, [workerPath(BLANKS.WORKER)]: workerFile(1) }),
+  ],
+  [
+    'a slot with no launcher',
+    'reservations',
+    (queue) => queue.json('dispatch-next').then(() => anHourOn(queue)),
+  ],
+  ['an endless run', 'reservations', (queue) => queue.dispatch().then(() => (queue.now += 7 * HOUR_MS))],
+])("doctor's fix for %s ends the finding", async (_, check, harm) => {
+  const queue = new MemoryQueue();
+  await queue.add({ it: {} });
+  await harm(queue);
+  const findings = async () =>
+    (await queue.run('doctor --json')).json().findings.filter((one) => one.check === check && one.fix);
+  await follow(queue, (await findings())[0].fix.split('\n').at(-1));
+  queue.now += MINUTE_MS;
+  expect((await findings()).map(({ message }) => message)).toEqual([]);
+});
+
+test('a printed command reaches the queue that was asked about', async () => {
+  const queue = new MemoryQueue({}, 'other');
+  const flags = `--repo ${REPOSITORY} --branch other`;
+  await queue.add({ it: {} });
+  await queue.json(`control --pause-grants --reason incident ${flags}`);
+  const resume = `work-queue control --resume-grants --reason operator_resume ${flags}`;
+  expect((await queue.run(`doctor ${flags}`)).stdout).toContain(`Fix: ${resume}\n`);
+  for (const line of ['explain', 'explain --work-id it', 'inspect --work-id it']) {
+    expect((await queue.run(`${line} ${flags}`)).stdout).toContain(`${resume}\n`);
+    expect((await queue.run(`${line} ${flags} --json`)).stdout).toContain(`"${resume}"`);
+  }
+  // `dispatch` refuses --branch.
+  const start = `gh workflow run DISPATCHER --repo ${REPOSITORY}\n`;
+  expect((await queue.run(resume.replace('work-queue ', ''))).stdout).toContain(`Run: ${start}`);
+  expect((await queue.run(`explain --work-id it ${flags}`)).stdout).toContain(start);
+});
+
+test('explain says what bears on a Work besides its present wait', async () => {
+  const queue = new MemoryQueue({ drain: true, retry: { strategy: 'exponential' } });
+  await queue.add({
+    plan: contract('submit_work'),
+    last: { ...after('plan', 'settled'), dedup_key: 'd', not_before: 9e12 },
+  });
+  const part = { node_key: 'part', concurrency_key: 'k', payload: { effect_contract: { kind: 'none' } } };
+  await queue.finishRun({ outcome: 'completed' }, { work_queue_submit: { nodes: [part] } });
+  await queue.finishRun({ outcome: 'cancelled', reason: 'busy', retry_after_seconds: 1 });
+  await queue.finishRun({ outcome: 'cancelled', reason: 'broken' });
+  expect((await queue.run('explain --work-id plan/part')).stdout).toMatch(
+    /follow-up that "plan".*\n.*1 of 3 attempts, with exponential.*\n.*put it off 1 time.*\n.*concurrency key "k"/,
+  );
+  expect((await queue.json('explain --work-id last')).notes).toEqual([
+    'It follows 1 predecessor whatever the outcome.',
+    expect.stringContaining('dedup key "d"'),
+  ]);
+});
+
+test('the recovery page uses only commands and flags that exist', () => {
+  const program = createProgram(installation);
+  const page = readFileSync(join(installation, 'docs/recovery.md'), 'utf8');
+  const lines = [...page.matchAll(/`([a-z-]+) (--[^`]+)`/g)];
+  expect(lines.length).toBeGreaterThan(8);
+  for (const [line, name, words] of lines) {
+    const { options } = program.commands.find((command) => command.name() === name);
+    const flags = words.match(/--[a-z-]+/g);
+    const unknown = flags.filter((flag) => !options.some(({ long }) => long === flag));
+    const lacking = options.filter(({ long, mandatory }) => mandatory && !flags.includes(long));
+    expect([line, unknown, lacking]).toEqual([line, [], []]);
+  }
+});
