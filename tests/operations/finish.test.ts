@@ -95,3 +95,18 @@ test('a preview costs no attempt, is not repeated at once, and its Work runs whe
     1,
   ]);
 });
+
+test('a parent whose follow-ups keep not fitting runs less and less often', async () => {
+  const queue = new MemoryQueue({ ...ONE_AT_A_TIME, pending_limit: 1 }, { 'submit-work': { max: 2 } });
+  await queue.submit(1, allowing('submit_work'));
+  const nodes = [1, 2].map((part) => ({ payload: { part, effect_contract: READ_ONLY } }));
+  const waitMinutes = [];
+  for (let round = 0; round < 9; round++) {
+    await queue.finish(queue.github.runs[round], [{ tool: 'work_queue_submit', args: { nodes } }, COMPLETED]);
+    const [{ retry_at }] = (await queue.ports().store.read()).state.work.values();
+    waitMinutes.push((retry_at - queue.now) / 60_000);
+    queue.now = retry_at;
+    await maintain(queue.ports());
+  }
+  expect(waitMinutes).toEqual([5, 10, 20, 40, 80, 160, 320, 360, 360]);
+});

@@ -11,7 +11,8 @@ import {
 import type { Claim, Work } from '@work-queue/schemas';
 import type { Verdict } from './review.ts';
 
-const FULL_QUEUE_SNOOZE_SECONDS = 300;
+/** Each try runs the whole job again, so the wait doubles. */
+const FULL_QUEUE_SNOOZE_SECONDS = { first: 300, longest: 6 * 3600 };
 
 export interface CompletionFacts {
   runAttempt: number;
@@ -36,11 +37,9 @@ export function closeClaims(
     const { finish, effects, followUps } = verdict;
     if (!hasRoomFor(draft, claim, followUps.length)) {
       const detail = 'Its follow-up Work could not be admitted: the queue is full, or admission is paused.';
-      endAttempt(draft, claim, {
-        reason: 'queue_full',
-        detail,
-        retryAfterSeconds: FULL_QUEUE_SNOOZE_SECONDS,
-      });
+      const { first, longest } = FULL_QUEUE_SNOOZE_SECONDS;
+      const retryAfterSeconds = Math.min(longest, first * 2 ** workOf(draft.state, claim.work).snoozes);
+      endAttempt(draft, claim, { reason: 'queue_full', detail, retryAfterSeconds });
       continue;
     }
     const outcome = {
