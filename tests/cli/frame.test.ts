@@ -60,7 +60,7 @@ test.each<[string, NodeJS.ProcessEnv, number, string, string]>([
   ['stats', { GH_REPO: 'queue' }, 2, 'repository_invalid', 'GH_REPO is "queue"'],
   ['stats', { GH_REPO: undefined }, 2, 'repository_unknown', 'Give --repo OWNER/REPO'],
   ['stats --branch a..b', {}, 2, 'branch_invalid', '"a..b"'],
-  ['stats --branch main', {}, 1, 'branch_not_a_queue', 'main'],
+  ['stats --branch main', {}, 2, 'branch_not_a_queue', 'main'],
   ['stats', { GH_TOKEN: undefined }, 4, 'token_missing', 'Set GH_TOKEN or GITHUB_TOKEN'],
   ['stats', { GH_TOKEN: 'revoked' }, 4, 'git_unauthorized', 'token'],
 ])('%s with %j is refused', async (line, env, status, code, words) => {
