@@ -46,9 +46,10 @@ export class Operator extends TestQueue {
 
   /** The same, and that the ledger stays as it is. */
   async refused(...call: Parameters<Operator['fails']>): Promise<string> {
-    const before = await this.text();
+    const tip = () => this.github.world.repository.commitOf('refs/heads/work-queue');
+    const before = await tip();
     const message = await this.fails(...call);
-    expect(await this.text()).toBe(before);
+    expect(await tip()).toBe(before);
     return message;
   }
 
