@@ -260,6 +260,9 @@ test('a printed command reaches the queue that was asked about', async () => {
     expect((await queue.run(`${line} ${flags}`)).stdout).toContain(`${resume}\n`);
     expect((await queue.run(`${line} ${flags} --json`)).stdout).toContain(`"${resume}"`);
   }
+  expect((await queue.run(`clear --hard --dry-run --reason x ${flags}`)).stderr).toContain(
+    `work-queue control --pause-admission --reason reset ${flags}\n`,
+  );
   // `dispatch` refuses --branch.
   const start = `gh workflow run DISPATCHER --repo ${REPOSITORY}\n`;
   expect((await queue.run(resume.replace('work-queue ', ''))).stdout).toContain(`Run: ${start}`);

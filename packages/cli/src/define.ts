@@ -24,6 +24,8 @@ export function handledBy(command: Command, load: () => Promise<{ run: Handler }
     const invocation = new Invocation(command.optsWithGlobals<GlobalFlags>(), process.env, process.cwd());
     try {
       await run(invocation, command.opts<never>(), ...command.args);
+    } catch (error) {
+      throw invocation.addressedFailure(error);
     } finally {
       await invocation.close();
     }

@@ -1,7 +1,7 @@
 import { constants } from 'node:os';
 import { QueueError, type SnapshotIdentity, snapshotIdentity } from '@work-queue/ledger';
 import type { Connection } from '@work-queue/queue';
-import { commandFlagsFor } from '@work-queue/queue/wording';
+import { addressed, commandFlagsFor } from '@work-queue/queue/wording';
 import type { LedgerView } from '@work-queue/store';
 import { printProblem, reportFailure } from './failure.ts';
 import type { Scene } from './output/phrases.ts';
@@ -61,6 +61,12 @@ export class Invocation {
   /** What goes after a suggested command, for it to reach this queue. */
   get commandFlags(): string {
     return commandFlagsFor(this.globals.repo, this.globals.branch);
+  }
+
+  /** A refusal may name a command, which has to reach this queue too. */
+  addressedFailure(error: unknown): unknown {
+    if (error instanceof QueueError) error.message = addressed(error.message, this.commandFlags);
+    return error;
   }
 
   private async open(): Promise<Connection> {

@@ -50,7 +50,7 @@ export async function run(invocation: Invocation, flags: Flags): Promise<void> {
   }
   const reset = [
     `Reset the queue as request ${result.request_id}. Its earlier history is at ${result.prior_git_sha}.`,
-    'It is still paused. Resume it with: work-queue control --resume-admission --resume-grants --reason reset',
+    `It is still paused. Resume it with: work-queue control --resume-admission --resume-grants --reason reset${invocation.commandFlags}`,
   ];
   reportChange(invocation, result, result.hard ? reset : cancellationLines(result));
 }

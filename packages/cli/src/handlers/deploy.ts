@@ -35,7 +35,7 @@ export async function run(invocation: Invocation, { fromConfig, ...flags }: Flag
     pools_installed.map((pool) => `Installed the pool ${pool}.`),
     adopt === undefined ? [] : [adoption, ...workListing(adopted)],
     skippedLines(skipped, 'moved'),
-    strandedLines(result),
+    strandedLines(result, invocation.commandFlags),
   );
 }
 
@@ -50,13 +50,13 @@ function workerLines({ workers, deployed }: DeployResult): Line[] {
   return table(['WORKER', 'REVISION', 'ROUTE', 'UNAVAILABLE'], rows);
 }
 
-function strandedLines({ workers, skipped }: DeployResult): Line[] {
+function strandedLines({ workers, skipped }: DeployResult, commandFlags: string): Line[] {
   if (skipped.length > 0) return [];
   return workers.flatMap(({ worker, unavailable, stranded }) => {
     if (stranded === 0) return [];
     const way = unavailable
       ? `Fix that worker, or run: work-queue deploy --adopt WORKER --worker-profile ${worker}`
       : `Its contract has changed. Run: work-queue deploy --adopt ${worker}`;
-    return styled('yellow', `${stranded} Work can't run on ${worker}. ${way}`);
+    return styled('yellow', `${stranded} Work can't run on ${worker}. ${way}${commandFlags}`);
   });
 }
