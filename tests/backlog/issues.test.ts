@@ -1,7 +1,8 @@
 import { beforeAll, describe, expect, test } from '@jest/globals';
 import { type BacklogPorts, settle, take, type Taken } from '@work-queue/backlog';
+import { checkOutputs, deliver, manifestOf, parseDeclaration, verify } from '@work-queue/effects';
 import { type Harness, startHarness } from '../support/harness.ts';
-import { commentsOn, issueOf, newIssue, newParent, portsFor } from './stores.ts';
+import { commentsOn, connectTo, issueOf, newIssue, newParent, portsFor } from './stores.ts';
 
 let github: Harness;
 beforeAll(async () => void (github = await startHarness()));
@@ -123,5 +124,41 @@ describe('sub-issues', () => {
     await finish(ports, taken, 0);
     await finish(ports, await take(ports), 0);
     expect(await commentsOn(github, children[0])).toHaveLength(2);
+  });
+});
+
+describe("update_issue's tick", () => {
+  async function tick(body: string, ...calls: object[]) {
+    const { number } = await newIssue(github, 'Backlog', body);
+    const ports = connectTo(github);
+    const declared = parseDeclaration({ 'update-issue': { body: true, max: 2 } }, 'safe-outputs');
+    const effects = checkOutputs(
+      { declared, repository: ports.github.repository, queueBranch: 'work-queue' },
+      calls.map((args) => ({ type: 'update_issue', args: { issue_number: number, ...args } })),
+      { complete: true },
+    );
+    const authority = { marker: 'ab', claimId: 'run', principal: await ports.github.principal(), sinceMs: 0 };
+    const { status } = await verify(
+      ports,
+      manifestOf(effects),
+      authority,
+      await deliver(ports, effects, authority),
+    );
+    return [status, (await issueOf(github, number)).body];
+  }
+
+  test('takes one open box for each text, and accepts one that a person ticked', async () => {
+    expect(await tick('- [ ] a\n- [ ] a\n- [ ] a\n- [X] b', { tick: ['a', 'b'] }, { tick: ['a'] })).toEqual([
+      'verified',
+      '- [x] a\n- [x] a\n- [ ] a\n- [X] b',
+    ]);
+  });
+
+  test('fails for a text that is gone, and keeps the other ticks', async () => {
+    expect(await tick('- [ ] a', { tick: ['gone', 'a'] })).toEqual(['failed', '- [x] a']);
+  });
+
+  test('does not go with a body', async () => {
+    await expect(tick('- [ ] a', { tick: ['a'], body: 'b' })).rejects.toThrow('tick goes alone');
   });
 });
