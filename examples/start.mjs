@@ -40,7 +40,8 @@ function readArguments() {
   return { name, subject, state };
 }
 
-async function rehearse({ name, subject, state }, scratch) {
+async function rehearse({ name, subject, state: kept }, scratch) {
+  const state = kept || join(scratch, 'state');
   const { engine } = EXAMPLES[name];
   const repository = join(scratch, name);
   // A Git hook or alias that started us may have pointed these at the user's repository.
@@ -52,9 +53,9 @@ async function rehearse({ name, subject, state }, scratch) {
     process.execPath,
     [
       ...[CLI, 'local', '--var', `SUBJECT_FOLDER=${SUBJECT_FOLDER}`],
-      ...(state ? ['--state', state] : []),
+      ...['--state', state],
       ...(engine ? ['--engine', engine] : []),
-      ...['--', process.execPath, join(INSTALLATION, 'examples/rehearsal/drive.mjs'), name],
+      ...['--', process.execPath, join(INSTALLATION, 'examples/rehearsal/drive.mjs'), name, state],
     ],
     { cwd: repository, stdio: ['ignore', 'pipe', 'inherit'] },
   );

@@ -21,5 +21,6 @@ export async function backlogPorts(
     { connect: () => Promise.resolve(connection), env: process.env, clock, random },
   );
   step.warn(warnings);
+  for (const { message } of warnings) step.summary.paragraph(message);
   return { store, clock, random, redactor: step.redactor };
 }

@@ -1,5 +1,7 @@
 // The command that `work-queue local` runs: it starts the example's workflow, waits, and prints what came of it.
 import { execFileSync, spawn } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EXAMPLES } from './examples.mjs';
 
@@ -103,6 +105,12 @@ async function workBacklog() {
   await showWhatWasCreated();
   const comments = backlog.endsWith('memory') ? [] : await api('issues/1/comments');
   for (const { body } of comments) show(`Comment on #1: ${body.replace(/^<!--.*-->$/gm, '')}`);
+  // A cache leaves nothing else to look at.
+  const runs = backlog === 'cache-memory' ? (await api('actions/runs')).workflow_runs.reverse() : [];
+  for (const { id } of runs) {
+    const summary = readFileSync(join(process.argv[3], `runs/${id}/logs/attempt-1/work.md`), 'utf8');
+    show(`Summary of run ${id}:\n\n${summary}`);
+  }
   show(`${workflow} ran twice.`);
   return 0;
 }
