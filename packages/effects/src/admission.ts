@@ -1,4 +1,4 @@
-import { inContext, quote, suggestion } from '@work-queue/ledger';
+import { distinctNames, hasName, inContext, quote, suggestion } from '@work-queue/ledger';
 import type { ContractOutput } from '@work-queue/schemas';
 import { contractOf } from './checks/contract.ts';
 import { checkBranch } from './checks/git-guards.ts';
@@ -7,7 +7,6 @@ import { covers, declaredRepositories, grantsOf, usableGrants } from './checks/s
 import type { Grant } from './checks/scope.ts';
 import { checkVerification } from './checks/verifiers.ts';
 import type { DeclaredOutput } from './declaration.ts';
-import { distinctNames, hasName } from './names.ts';
 import { noop } from './outputs/noop.ts';
 import { isEffect, outputTypeOf } from './outputs/registry.ts';
 import type { ClaimTerms } from './terms.ts';

@@ -15,4 +15,3 @@ export type * from './areas/workflows.ts';
 export * from './connect.ts';
 export { collect, PAGE_SIZE, type Quota } from './http/api.ts';
 export * from './http/github-error.ts';
-export { sameRepository } from './repository-name.ts';

@@ -11,8 +11,3 @@ export function ownerAndRepo(repository: string): { owner: string; repo: string 
   }
   return { owner, repo };
 }
-
-/** GitHub ignores case in names. */
-export function sameRepository(one: string, other: string): boolean {
-  return one.toLowerCase() === other.toLowerCase();
-}

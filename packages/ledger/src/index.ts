@@ -24,6 +24,7 @@ export * from './input/validated.ts';
 export * from './issues/grants.ts';
 export * from './issues/status.ts';
 export * from './limits.ts';
+export * from './names.ts';
 export type * from './ports.ts';
 export * from './scheduler/eligibility.ts';
 export * from './scheduler/plan.ts';

@@ -90,9 +90,7 @@ export const plants = {
   },
   'anyone-may-work': {
     caughtBy: ['one worker per dispatch'],
-    edits: [
-      [ledger('decisions/runs'), 'run.actor.toLowerCase() !== launch.principal.toLowerCase()', 'false'],
-    ],
+    edits: [[ledger('decisions/runs'), '!sameName(run.actor, launch.principal)', 'false']],
   },
   'rerun-works-again': {
     caughtBy: ['one worker per dispatch'],

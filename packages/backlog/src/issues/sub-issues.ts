@@ -1,7 +1,7 @@
 import { Writer } from '@work-queue/effects/delivery/writer';
 import { safeMarkdownText } from '@work-queue/effects/safe-text';
-import { collect, type Issue, sameRepository } from '@work-queue/github';
-import { count, QueueError } from '@work-queue/ledger';
+import { collect, type Issue } from '@work-queue/github';
+import { count, QueueError, sameName } from '@work-queue/ledger';
 import type { BacklogBatch } from '@work-queue/schemas';
 import { STATE_WORDS } from '../batch/describe.ts';
 import type { BacklogStore, ItemResult, Settled } from '../batch/store.ts';
@@ -12,7 +12,7 @@ export function subIssueStore(ports: IssuePorts, parent: number): BacklogStore {
   const readThread = Thread.reader(ports);
   const children = (): Promise<Issue[]> => collect(github.listSubIssues(github.repository, parent));
   const idOf = ({ repository, number }: Issue): string =>
-    sameRepository(repository, github.repository) ? String(number) : `${repository}#${number}`;
+    sameName(repository, github.repository) ? String(number) : `${repository}#${number}`;
 
   /** Reopening a sub-issue asks for the work again, so results and failures count for one round only. */
   async function roundOf({ repository, number, stateReason }: Issue): Promise<string> {

@@ -1,6 +1,7 @@
+import { hasName } from '@work-queue/ledger';
 import type { TrackerWorkerReport } from '@work-queue/schemas';
 import { pushedSince } from './artifacts.ts';
-import { carries, sameName } from './forges/port.ts';
+import { carries } from './forges/port.ts';
 import { settleLease } from './reconcile.ts';
 import type { Scene } from './scene.ts';
 import { isEligible } from './selection.ts';
@@ -30,7 +31,7 @@ export async function readOutcome(
 
   if (labels.working !== false && issue.open && carries(issue, labels.working)) {
     const { assignees } = issue;
-    if (assignees.length > 0 && !assignees.some((login) => sameName(login, tracker.runner))) {
+    if (assignees.length > 0 && !hasName(assignees, tracker.runner)) {
       return as('skipped', `${assignees.join(', ')} claimed it first`);
     }
     // Even this runner's lease may be another clone's, if that won the claim, so the usual rules apply.

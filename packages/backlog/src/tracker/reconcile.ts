@@ -1,6 +1,6 @@
-import { QueueError, quote } from '@work-queue/ledger';
+import { QueueError, quote, sameName } from '@work-queue/ledger';
 import { pushedSince } from './artifacts.ts';
-import { carries, issuesWithAny, sameName, type TrackedIssue } from './forges/port.ts';
+import { carries, issuesWithAny, type TrackedIssue } from './forges/port.ts';
 import type { Scene } from './scene.ts';
 
 export interface Reconciled {

@@ -1,5 +1,4 @@
-import { quote } from '@work-queue/ledger';
-import { distinctNames, hasName } from '../names.ts';
+import { distinctNames, hasName, quote } from '@work-queue/ledger';
 import type { CheckContext } from '../output-type.ts';
 import { OUT_OF_SCOPE, refuse } from './refusal.ts';
 import { refuseSecret } from './secrets.ts';

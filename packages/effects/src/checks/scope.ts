@@ -1,8 +1,7 @@
-import { quote, validated } from '@work-queue/ledger';
+import { distinctNames, hasName, quote, sameName, validated } from '@work-queue/ledger';
 import { validateResourceScope } from '@work-queue/schemas';
 import type { ScopedResource } from '@work-queue/schemas';
 import type { DeclaredOutput } from '../declaration.ts';
-import { distinctNames, hasName, sameName } from '../names.ts';
 import { isClaim } from '../terms.ts';
 import type { Terms } from '../terms.ts';
 import { isWithin } from './git-guards.ts';

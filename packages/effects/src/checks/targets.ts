@@ -1,5 +1,4 @@
-import { quote, suggestion } from '@work-queue/ledger';
-import { distinctNames, hasName, sameName } from '../names.ts';
+import { distinctNames, hasName, quote, sameName, suggestion } from '@work-queue/ledger';
 import type { CheckContext, Target } from '../output-type.ts';
 import { isClaim } from '../terms.ts';
 import { OUT_OF_SCOPE, refuse } from './refusal.ts';

@@ -1,8 +1,7 @@
 import type { GitHub, Issue } from '@work-queue/github';
-import { QueueError, hashText } from '@work-queue/ledger';
+import { hashText, QueueError, sameName } from '@work-queue/ledger';
 import type { Clock } from '@work-queue/ledger';
 import { markerOf } from '../markers.ts';
-import { sameName } from '../names.ts';
 import type { Located, Target } from '../output-type.ts';
 
 /** An allowance for a clock that runs ahead of GitHub's. */

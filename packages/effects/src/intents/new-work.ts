@@ -1,4 +1,5 @@
 import {
+  hasName,
   type IdentifiedNode,
   QueueError,
   type QueueState,
@@ -9,7 +10,6 @@ import type { Bounds, JsonObject, Task, WorkerContract } from '@work-queue/schem
 import { checkAdmission, repositoriesOf } from '../admission.ts';
 import { findCredential } from '../credentials.ts';
 import { type DeclaredOutputs, parseDeclaration } from '../declaration.ts';
-import { hasName } from '../names.ts';
 import type { ClaimTerms, RunTerms } from '../terms.ts';
 
 /** Where a queue lives. */

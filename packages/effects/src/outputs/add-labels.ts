@@ -1,8 +1,8 @@
+import { hasName } from '@work-queue/ledger';
 import { addLabelsArgumentsSchema, validateAddLabelsArguments } from '@work-queue/schemas';
 import type { AddLabelsArguments } from '@work-queue/schemas';
 import type { EffectScene } from '../delivery/scene.ts';
 import type { Writer } from '../delivery/writer.ts';
-import { hasName } from '../names.ts';
 import type { OutputType } from '../output-type.ts';
 import { checkLabelChange, issueIf, labelField, locatedByNumber, verifyLabels } from './existing.ts';
 import type { LabelsCheck } from './existing.ts';

@@ -1,5 +1,5 @@
 import type { PullRequest } from '@work-queue/github';
-import { QueueError, quote } from '@work-queue/ledger';
+import { QueueError, quote, sameName } from '@work-queue/ledger';
 import { createPullRequestArgumentsSchema, validateCreatePullRequestArguments } from '@work-queue/schemas';
 import type { ChangedFile, CreatePullRequestArguments } from '@work-queue/schemas';
 import { DELETED, checkChangedFiles } from '../checks/changed-files.ts';
@@ -12,7 +12,6 @@ import { branchCreation, commitDiffers, storeCommit } from '../git/claim-branch.
 import type { BranchCheck } from '../git/claim-branch.ts';
 import { digestOfFiles } from '../git/tree-changes.ts';
 import { withMarkers } from '../markers.ts';
-import { sameName } from '../names.ts';
 import type { CheckContext, Located, OutputType } from '../output-type.ts';
 import { isClaim } from '../terms.ts';
 import { renderBody } from '../text/body.ts';

@@ -1,7 +1,7 @@
+import { hasName } from '@work-queue/ledger';
 import type { CreateIssueArguments } from '@work-queue/schemas';
 import { labelsFor } from '../checks/labels.ts';
 import type { FactForms } from '../checks/verifiers.ts';
-import { hasName } from '../names.ts';
 import type { CheckContext, ReadBack } from '../output-type.ts';
 import { bodyCheck, bodyMatches, textDigest } from '../text/body.ts';
 import type { Body, BodyCheck } from '../text/body.ts';

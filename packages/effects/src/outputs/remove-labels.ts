@@ -1,6 +1,6 @@
+import { hasName } from '@work-queue/ledger';
 import { removeLabelsArgumentsSchema, validateRemoveLabelsArguments } from '@work-queue/schemas';
 import type { RemoveLabelsArguments } from '@work-queue/schemas';
-import { hasName } from '../names.ts';
 import type { OutputType } from '../output-type.ts';
 import { checkLabelChange, issueIf, labelField, locatedByNumber, verifyLabels } from './existing.ts';
 import type { LabelsCheck } from './existing.ts';

@@ -1,7 +1,8 @@
+import { sameName } from '@work-queue/ledger';
 import type { Api, Data } from '../http/api.ts';
 import { failedFor } from '../http/github-error.ts';
 import { idOf, loginOf, optionalTimeOf, timeOf } from '../http/reply.ts';
-import { ownerAndRepo, sameRepository } from '../repository-name.ts';
+import { ownerAndRepo } from '../repository-name.ts';
 import type { RepositoryCalls } from './repositories.ts';
 
 export interface Issue {
@@ -142,8 +143,8 @@ export function issueCalls(api: Api, repositories: RepositoryCalls): IssueCalls 
     // Renaming a repository redirects too, but leaves its Issues where they were.
     const stayed =
       issue.number === number &&
-      (sameRepository(issue.repository, repository) ||
-        sameRepository(issue.repository, (await repositories.getRepository(repository)).fullName));
+      (sameName(issue.repository, repository) ||
+        sameName(issue.repository, (await repositories.getRepository(repository)).fullName));
     return { status: stayed ? 'found' : 'transferred', issue };
   }
 

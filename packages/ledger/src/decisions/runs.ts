@@ -1,5 +1,6 @@
 import type { Claim, Reservation } from '@work-queue/schemas';
 import { LISTING_LAG_MS, MINUTE_MS } from '../limits.ts';
+import { sameName } from '../names.ts';
 import { claimsOf, deploymentOf, poolPolicyOf, type QueueState } from '../state/queue-state.ts';
 import { abandon, type AttemptEnd } from './attempts.ts';
 import type { Draft } from './draft.ts';
@@ -64,7 +65,7 @@ export function runMismatch(
   if (run.event !== 'workflow_dispatch') return `this run was started by ${run.event}`;
   if (run.path !== path) return `it is for the workflow ${path}`;
   if (launch.branch === undefined && run.headSha !== revision) return `it is for the revision ${revision}`;
-  if (run.actor.toLowerCase() !== launch.principal.toLowerCase()) return `it was sent by ${launch.principal}`;
+  if (!sameName(run.actor, launch.principal)) return `it was sent by ${launch.principal}`;
   return undefined;
 }
 

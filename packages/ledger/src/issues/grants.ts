@@ -1,5 +1,6 @@
 import type { IssueIdentity, ProjectorGrant, Task, Work } from '@work-queue/schemas';
 import { QueueError } from '../errors.ts';
+import { hasName, sameName } from '../names.ts';
 import type { QueueState } from '../state/queue-state.ts';
 import { quote } from '../text.ts';
 
@@ -9,8 +10,6 @@ export interface ProjectorIdentity {
   workflow: string;
   ref: string;
 }
-
-const sameName = (one: string, other: string): boolean => one.toLowerCase() === other.toLowerCase();
 
 function sameIssue(one: IssueIdentity, other: IssueIdentity): boolean {
   return (
@@ -40,8 +39,7 @@ export function grantsCovering(
 ): ProjectorGrant[] {
   const names = ({ repositories, backing_issues = [] }: ProjectorGrant): boolean =>
     !issue ||
-    (repositories.some((repository) => sameName(repository, issue.repository)) &&
-      backing_issues.some((granted) => sameIssue(granted, issue)));
+    (hasName(repositories, issue.repository) && backing_issues.some((granted) => sameIssue(granted, issue)));
   return policy?.projectors?.filter((grant) => grant.pools.includes(pool) && names(grant)) ?? [];
 }
 
@@ -57,7 +55,7 @@ export function grantsHeld(
       sameName(principal, projector.principal) &&
       workflow === projector.workflow &&
       ref === projector.ref &&
-      repositories.some((granted) => sameName(granted, repository)),
+      hasName(repositories, repository),
   );
 }
 

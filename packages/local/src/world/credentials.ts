@@ -1,3 +1,4 @@
+import { sameName } from '@work-queue/ledger';
 import { ACTIONS_BOT } from './state.ts';
 import { nextId, now, type World } from './world.ts';
 
@@ -24,7 +25,7 @@ const APP_TOKEN_LIFE_MS = 3_600_000;
 const PUSHING_ROLES: readonly Role[] = ['admin', 'maintain', 'write'];
 
 export function findAccount({ state }: World, login: string): Account | undefined {
-  return state.accounts.find((account) => account.login.toLowerCase() === login.toLowerCase());
+  return state.accounts.find((account) => sameName(account.login, login));
 }
 
 export function accountOf(world: World, login: string): Account {

@@ -1,3 +1,4 @@
+import { sameName } from '@work-queue/ledger';
 import { nextId, now, type World } from './world.ts';
 
 export interface LabelRecord {
@@ -74,7 +75,7 @@ export function isPullRequest(issue: IssueRecord): issue is PullRequestRecord {
 }
 
 export function findLabel(world: World, name: string): LabelRecord | undefined {
-  return trackerOf(world).labels.find((label) => label.name.toLowerCase() === name.toLowerCase());
+  return trackerOf(world).labels.find((label) => sameName(label.name, name));
 }
 
 export function ensureLabel(world: World, name: string): LabelRecord {

@@ -1,4 +1,4 @@
-import type { Clock, Random } from '@work-queue/ledger';
+import { type Clock, type Random, sameName } from '@work-queue/ledger';
 import type { Run } from '../actions/records.ts';
 import type { Repository } from '../git/repository.ts';
 import type { Artifacts } from '../results/artifacts.ts';
@@ -45,7 +45,7 @@ export function defaultRef({ state }: World): string {
 }
 
 export function isThisRepository(world: World, owner: string, name: string): boolean {
-  return `${owner}/${name}`.toLowerCase() === fullName(world).toLowerCase();
+  return sameName(`${owner}/${name}`, fullName(world));
 }
 
 /** The REST address of something in the repository, such as `/issues/1`. */

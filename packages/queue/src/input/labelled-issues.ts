@@ -1,5 +1,5 @@
 import { PAGE_SIZE } from '@work-queue/github';
-import { count, MAX_ITEMS, MINUTE_MS, QueueError, quote } from '@work-queue/ledger';
+import { count, hasName, MAX_ITEMS, MINUTE_MS, QueueError, quote } from '@work-queue/ledger';
 import type { Ports } from '../ports.ts';
 
 export interface LabelledIssues {
@@ -36,7 +36,7 @@ export async function labelledIssues({ github, clock }: Ports, label: string): P
   const dropThoseThatLeft = async (sinceMs: number): Promise<boolean> => {
     const before = listed.size;
     for await (const issue of github.listIssues(repository, { ...query, state: 'all', sinceMs })) {
-      const hasLabel = issue.labels.some((name) => name.toLowerCase() === label.toLowerCase());
+      const hasLabel = hasName(issue.labels, label);
       if (issue.state === 'open' && hasLabel) continue;
       listed.delete(issue.number);
       open.delete(issue.number);

@@ -1,6 +1,5 @@
-import { hasName } from '@work-queue/effects/names';
 import type { Issue } from '@work-queue/github';
-import { boundIssueId, cancelOne, isCancellable, type QueueState } from '@work-queue/ledger';
+import { boundIssueId, cancelOne, hasName, isCancellable, type QueueState } from '@work-queue/ledger';
 import { type MirroredWork, mirroredWork } from '@work-queue/ledger/issues/plan';
 import type { Ports } from '../ports.ts';
 import type { ProjectionRequest } from './hook.ts';

@@ -1,6 +1,5 @@
-import { hasName } from '@work-queue/effects/names';
-import { failedFor, type Issue, sameRepository } from '@work-queue/github';
-import { isHostOf, type IssueStatus, QueueError, statusLabel } from '@work-queue/ledger';
+import { failedFor, type Issue } from '@work-queue/github';
+import { hasName, isHostOf, type IssueStatus, QueueError, sameName, statusLabel } from '@work-queue/ledger';
 import type { MirroredWork } from '@work-queue/ledger/issues/plan';
 import type { IssueCreator, IssueIdentity, IssueLink, IssueLoss, IssueSettings } from '@work-queue/schemas';
 import type { Pace } from './pace.ts';
@@ -120,7 +119,7 @@ export class IssueWriter {
 
   /** Undefined for an Issue whose repository no longer has the name that was granted. */
   private async repositoryId({ repository }: Issue, named: IssueIdentity): Promise<number | undefined> {
-    if (!sameRepository(repository, named.repository)) return undefined;
+    if (!sameName(repository, named.repository)) return undefined;
     const id =
       this.repositoryIds.get(repository) ??
       (await this.pace.read((github) => github.getRepository(repository))).id;

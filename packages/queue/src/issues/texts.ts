@@ -1,13 +1,14 @@
 import { posix } from 'node:path';
 import { markerOf, withMarkers } from '@work-queue/effects/markers';
-import { hasName, sameName } from '@work-queue/effects/names';
 import type { GitHub, Issue, NewIssue } from '@work-queue/github';
 import {
   hashText,
+  hasName,
   ISSUE_STATUSES,
   type IssueStatus,
   latestClaim,
   type QueueState,
+  sameName,
   shortId,
   statusLabel,
 } from '@work-queue/ledger';

@@ -1,6 +1,6 @@
-import { collect, type GitHub, type Issue, type PullRequest, sameRepository } from '@work-queue/github';
-import type { Clock } from '@work-queue/ledger';
-import { type Change, type Forge, sameName, type TrackedIssue } from './port.ts';
+import { collect, type GitHub, type Issue, type PullRequest } from '@work-queue/github';
+import { type Clock, sameName } from '@work-queue/ledger';
+import { type Change, type Forge, type TrackedIssue } from './port.ts';
 
 function toTracked(issue: Issue): TrackedIssue {
   const { number, title, url, labels, assignees, createdAtMs, updatedAtMs } = issue;
@@ -14,7 +14,7 @@ function toTracked(issue: Issue): TrackedIssue {
 
 export async function gitHubForge(github: GitHub, clock: Clock): Promise<Forge> {
   const { fullName: repository, defaultBranch } = await github.getRepository(github.repository);
-  const isOurs = (issue: Issue): boolean => sameRepository(issue.repository, repository);
+  const isOurs = (issue: Issue): boolean => sameName(issue.repository, repository);
 
   const toChange = (pull: PullRequest): Change => ({
     number: pull.number,

@@ -8,9 +8,9 @@ import {
   Users,
 } from '@gitbeaker/core';
 import { createRequesterFn } from '@gitbeaker/requester-utils';
-import { type Clock, QueueError } from '@work-queue/ledger';
+import { type Clock, QueueError, sameName } from '@work-queue/ledger';
 import { GitLabTransport } from './gitlab-transport.ts';
-import { type Change, type Forge, sameName, type TrackedIssue } from './port.ts';
+import { type Change, type Forge, type TrackedIssue } from './port.ts';
 
 const EVERY_PAGE = { perPage: 100 };
 

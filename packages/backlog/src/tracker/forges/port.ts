@@ -1,3 +1,4 @@
+import { hasName } from '@work-queue/ledger';
 import type { Label, Service } from '../config.ts';
 
 export interface TrackedIssue {
@@ -56,13 +57,9 @@ export interface Forge {
   changes(state: 'open' | 'all'): Promise<Change[]>;
 }
 
-export function sameName(one: string, other: string): boolean {
-  return one.toLowerCase() === other.toLowerCase();
-}
-
 /** Whether the issue has any of the labels. */
 export function carries(issue: TrackedIssue, ...labels: Label[]): boolean {
-  return labels.some((label) => label !== false && issue.labels.some((name) => sameName(name, label)));
+  return labels.some((label) => label !== false && hasName(issue.labels, label));
 }
 
 export function changeNoun({ service }: Forge): string {

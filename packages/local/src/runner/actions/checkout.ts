@@ -1,6 +1,6 @@
 import { appendFile, mkdir, rm } from 'node:fs/promises';
 import { join, resolve, sep } from 'node:path';
-import { QueueError, quote } from '@work-queue/ledger';
+import { QueueError, quote, sameName } from '@work-queue/ledger';
 import type { Scope } from '../expressions.ts';
 import type { StepContext } from '../job/step.ts';
 import { type CheckoutTarget, checkoutTarget, refspecsFor, trackingRef } from './checkout-refs.ts';
@@ -86,7 +86,7 @@ export async function checkout(step: StepContext): Promise<void> {
 }
 
 async function prepareFolder({ machine }: StepContext, inputs: Inputs): Promise<string> {
-  if (inputs.repository && inputs.repository.toLowerCase() !== machine.github.repository.toLowerCase()) {
+  if (inputs.repository && !sameName(inputs.repository, machine.github.repository)) {
     throw new QueueError(
       'workflow_unsupported',
       `The local runner doesn't support checking out another repository (${quote(inputs.repository)}).`,
