@@ -2,7 +2,7 @@ import { mkdir, mkdtemp, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { addPath, exportVariable, saveState } from '@actions/core';
 import { INTENTS_FILE, SNAPSHOT_FILE } from '@work-queue/effects/intents/intent-file';
-import { QueueError } from '@work-queue/ledger';
+import { launcherScript, QueueError } from '@work-queue/ledger';
 import type { Snapshot } from '@work-queue/schemas';
 import { uploadArtifact } from '../support/artifacts.ts';
 import { runnerVariable } from '../support/job.ts';
@@ -16,10 +16,9 @@ export async function prepareJob(step: Step, snapshot: Snapshot, installation: s
   await writeFile(join(folder, INTENTS_FILE), '');
 
   // The runner's own Node, because the job may have none on its PATH.
-  const words = [process.execPath, join(installation, 'bin', 'work-queue.mjs')];
-  const command = words.map((word) => `'${word.replaceAll("'", `'\\''`)}'`).join(' ');
+  const launcher = launcherScript(process.execPath, join(installation, 'bin', 'work-queue.mjs'));
   await mkdir(join(folder, 'bin'));
-  await writeFile(join(folder, 'bin', 'work-queue'), `#!/bin/sh\nexec ${command} "$@"\n`, { mode: 0o755 });
+  await writeFile(join(folder, 'bin', 'work-queue'), launcher, { mode: 0o755 });
   addPath(join(folder, 'bin'));
   exportVariable('WORK_QUEUE_DIR', folder);
   saveState('folder', folder);

@@ -1,4 +1,4 @@
-import { count } from '@work-queue/ledger';
+import { count, shortId } from '@work-queue/ledger';
 import type { Snapshot } from '@work-queue/schemas';
 import type { Step } from '../support/step.ts';
 
@@ -22,6 +22,6 @@ export function reportActivation(step: Step, { role, dispatch_id, claims }: Snap
   step.summary.paragraph(sentence);
   step.summary.table(
     ['Claim', 'Work', 'Key', 'Attempt'],
-    claims.map(({ handle, work_id, node_key, attempt }) => [handle, work_id.slice(0, 12), node_key, attempt]),
+    claims.map(({ handle, work_id, node_key, attempt }) => [handle, shortId(work_id), node_key, attempt]),
   );
 }

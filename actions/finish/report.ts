@@ -1,3 +1,4 @@
+import { shortId } from '@work-queue/ledger';
 import type { ApplyResult, ClaimReport, FinishResult } from '@work-queue/queue';
 import type { VerifiedResource } from '@work-queue/schemas';
 import { describeGrant } from '../dispatch-next/report.ts';
@@ -40,7 +41,7 @@ export function reportFinish(step: Step, result: FinishResult): void {
     ['Claim', 'Work', 'Key', 'End', 'Delivered'],
     claims.map((claim) => [
       claim.handle,
-      claim.work_id.slice(0, 12),
+      shortId(claim.work_id),
       claim.node_key,
       [endOf(claim), claim.detail],
       claim.resources.map(resourceCell),

@@ -1,3 +1,4 @@
+import { shortId } from '@work-queue/ledger';
 import type { IntakeResult, SubmitResult } from '@work-queue/queue';
 import { reportLaunches } from '../support/launches.ts';
 import type { Step } from '../support/step.ts';
@@ -17,7 +18,7 @@ export function describeSubmission(
   step.summary.paragraph(sentence);
   step.summary.table(
     ['Work', 'Key', 'New', 'State'],
-    work.map((one) => [one.work_id.slice(0, 12), one.node_key, one.created ? 'yes' : 'no', one.state]),
+    work.map((one) => [shortId(one.work_id), one.node_key, one.created ? 'yes' : 'no', one.state]),
   );
   return { created, existing };
 }

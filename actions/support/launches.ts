@@ -1,4 +1,4 @@
-import type { QueueError } from '@work-queue/ledger';
+import { type QueueError, shortId } from '@work-queue/ledger';
 import { launchProblem, type LaunchReport } from '@work-queue/queue';
 import type { Step } from './step.ts';
 
@@ -35,7 +35,7 @@ export function reportLaunches(
     launches.map(({ dispatch_id, worker, work_ids, state, run_id, run_url, cause }) => [
       dispatch_id,
       worker,
-      work_ids.map((id) => id.slice(0, 12)),
+      work_ids.map(shortId),
       state,
       run_url === undefined ? cause : { text: String(run_id), url: run_url },
     ]),

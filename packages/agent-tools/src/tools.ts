@@ -1,5 +1,5 @@
 import { DISPATCH_TOOL, SUBMIT_TOOL } from '@work-queue/effects/intents/intent-file';
-import { FINISH_TOOL, QueueError, quote, suggestion } from '@work-queue/ledger';
+import { FINISH_TOOL, isObject, QueueError, quote, suggestion } from '@work-queue/ledger';
 import type { Json } from '@work-queue/schemas';
 import type { Job } from './job.ts';
 
@@ -37,7 +37,7 @@ export function checkToolAllowed(job: Job, name: string): void {
 /** One call of a tool, from a command or over MCP. A refusal is a QueueError. */
 export async function callTool(job: Job, name: string, args: Json): Promise<object> {
   checkToolAllowed(job, name);
-  if (typeof args !== 'object' || args === null || Array.isArray(args)) {
+  if (!isObject(args)) {
     throw new QueueError(
       'invalid_arguments',
       `The arguments of ${name} must be one JSON object, such as {}.`,

@@ -13,5 +13,5 @@ export type * from './areas/tags.ts';
 export type * from './areas/tracking.ts';
 export type * from './areas/workflows.ts';
 export * from './connect.ts';
-export { collect, PAGE_SIZE, type Quota } from './http/api.ts';
+export { collect, PAGE_SIZE } from './http/api.ts';
 export * from './http/github-error.ts';

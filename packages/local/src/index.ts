@@ -1,12 +1,9 @@
 export { apiFetch } from './api/fetch.ts';
-export { cancelRun, completeRun, rerun, setStatus } from './actions/lifecycle.ts';
+export { completeRun } from './actions/lifecycle.ts';
 export type * from './actions/records.ts';
 export { advanceClock } from './actions/schedules.ts';
 export { contextOf } from './actions/create-run.ts';
-export { syncWorkflows } from './actions/workflows.ts';
 export * from './faults/replies.ts';
-export type { Ruleset } from './git/ref-rules.ts';
-export type { RefChange, Repository } from './git/repository.ts';
 export * from './server.ts';
 export { findCheckout, publishHead } from './session/checkout.ts';
 export { withCliOnPath } from './session/environment.ts';

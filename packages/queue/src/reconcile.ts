@@ -89,11 +89,7 @@ export async function reconcile(ports: Ports, request: ReconcileRequest = {}): P
         if (force) checkForce(draft.state, before, force);
         survey.record(draft);
         if (force && before) applyForce(draft, before, force);
-        return survey.grant(
-          draft,
-          drainingPools(draft.state).map((pool) => ({ pool })),
-          evidence.principal,
-        );
+        return survey.fillFreeSlots(draft, evidence.principal);
       },
       prepare: routes.tag,
     }),

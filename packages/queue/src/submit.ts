@@ -133,12 +133,7 @@ export async function submit(ports: Ports, submission: Submission): Promise<Subm
             vet: (node) => vetNode(context, node),
           }),
         );
-        if (principal !== undefined)
-          survey.grant(
-            draft,
-            drainingPools(state).map((pool) => ({ pool })),
-            principal,
-          );
+        if (principal !== undefined) survey.fillFreeSlots(draft, principal);
         return answer;
       },
       prepare: routes.tag,

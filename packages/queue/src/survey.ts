@@ -2,6 +2,7 @@ import {
   deliveryIsOrphaned,
   type DeliveryVerdict,
   type Draft,
+  drainingPools,
   type ExternalDependency,
   grant,
   type GrantDecision,
@@ -104,6 +105,12 @@ export class Survey {
       log.dispatch('grant: stopped with %s', decision.reason);
       return { pool, ...decision };
     });
+  }
+
+  /** Grants from every draining pool, as far as its limits allow. */
+  fillFreeSlots(draft: Draft, principal: string | undefined): PoolDecision[] {
+    const requests = drainingPools(draft.state).map((pool) => ({ pool }));
+    return this.grant(draft, requests, principal);
   }
 
   /** Reservations whose run may still matter: those that hold a slot, and those with a delivery to verify. */

@@ -1,4 +1,4 @@
-import { DEFAULT_BRANCH } from '@work-queue/ledger';
+import { DEFAULT_BRANCH, shellQuote } from '@work-queue/ledger';
 import prettyMs from 'pretty-ms';
 
 export function duration(milliseconds: number): string {
@@ -16,7 +16,7 @@ export function tallied(counts: Record<string, number>): string {
 
 /** What goes after a suggested command, for it to reach this queue. */
 export function commandFlagsFor(repository: string | undefined, branch = DEFAULT_BRANCH): string {
-  const quoted = /^[\w./-]+$/.test(branch) ? branch : `'${branch.replaceAll("'", "'\\''")}'`;
+  const quoted = /^[\w./-]+$/.test(branch) ? branch : shellQuote(branch);
   return (
     (repository === undefined ? '' : ` --repo ${repository}`) +
     (branch === DEFAULT_BRANCH ? '' : ` --branch ${quoted}`)

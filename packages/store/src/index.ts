@@ -1,6 +1,5 @@
 export * from './archive/append.ts';
 export * from './archive/read.ts';
-export { blobId } from './blob-id.ts';
 export type * from './ports.ts';
 export * from './publish.ts';
 export * from './remote.ts';

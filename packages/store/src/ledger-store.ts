@@ -1,4 +1,5 @@
 import {
+  blobId,
   digestOf,
   Draft,
   fold,
@@ -13,7 +14,6 @@ import {
 } from '@work-queue/ledger';
 import type { Transaction } from '@work-queue/schemas';
 import { appendToArchive } from './archive/append.ts';
-import { blobId } from './blob-id.ts';
 import { LedgerView } from './ledger-view.ts';
 import type { Branch, Change } from './ports.ts';
 import { publish, type PublishPorts } from './publish.ts';

@@ -2,7 +2,6 @@ import { isUtf8 } from 'node:buffer';
 import { printable } from '@work-queue/ledger';
 import type { SourceFile } from './ports.ts';
 
-export const WORKFLOWS_FOLDER = '.github/workflows';
 export const VENDORED_ACTIONS_FOLDER = '.github/work-queue';
 export const MAX_SOURCE_FILE_BYTES = 1024 * 1024;
 

@@ -3,4 +3,4 @@ export * from './reading/queue-workflow.ts';
 export { parseSafeOutputsInput } from './reading/safe-outputs-input.ts';
 export { lockIsCurrent } from './reading/source-hash.ts';
 export { readWorkerContract, workerNameOf } from './reading/worker-contract.ts';
-export { ASSIGNMENT_INPUT, permits, type TokenPermissions } from './reading/workflow-file.ts';
+export { permits, type TokenPermissions } from './reading/workflow-file.ts';

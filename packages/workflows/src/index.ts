@@ -1,7 +1,7 @@
 export * from './compiler/compile-folder.ts';
 export * from './contract.ts';
-export { parseActionSource, VENDOR_FOLDER, type ActionSource } from './emit/action-source.ts';
-export { STARTER_PRODUCER, STARTER_WORKER } from './emit/starters.ts';
+export { parseActionSource } from './emit/action-source.ts';
+export { STARTER_PRODUCER } from './emit/starters.ts';
 export * from './repository/checkout.ts';
 export * from './repository/commands.ts';
 export * from './repository/vendor.ts';

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { parseJson, QueueError, quote, suggestion, validated } from '@work-queue/ledger';
+import { isObject, parseJson, QueueError, quote, suggestion, validated } from '@work-queue/ledger';
 import { type Json, type JsonObject, type TrackerConfig, validateTrackerConfig } from '@work-queue/schemas';
 
 export const CONFIG_FILE = '.tituskirch-skills.json';
@@ -44,10 +44,6 @@ export interface LoopConfig {
 
 function invalid(problem: string): QueueError {
   return new QueueError('tracker_config_invalid', `${CONFIG_FILE}: ${problem}`);
-}
-
-function isObject(value: unknown): value is JsonObject {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
 /** Objects merge, and anything else replaces. A `null` brings back the default, so it is dropped. */

@@ -1,7 +1,7 @@
 import { failedFor } from '@work-queue/github';
 import type { GitHub, Issue } from '@work-queue/github';
-import { QueueError } from '@work-queue/ledger';
-import type { ManifestEntry, VerifiedResource } from '@work-queue/schemas';
+import { type DeliveryVerdict, QueueError } from '@work-queue/ledger';
+import type { Disposition, ManifestEntry, VerifiedResource } from '@work-queue/schemas';
 import type { Finding, ReadBack, Target } from '../output-type.ts';
 import { outputTypeOf } from '../outputs/registry.ts';
 import type { DeliveryReport, EffectReport } from './deliver.ts';
@@ -9,21 +9,10 @@ import { log } from './log.ts';
 import { EffectScene } from './scene.ts';
 import type { Authority, EffectPorts } from './scene.ts';
 
-export type Disposition = 'delivered' | 'absent' | 'unknown';
-
-export type Verdict =
-  | { status: 'verified'; resources: VerifiedResource[] }
-  /** Definite: an effect was refused or never sent, or was found with other content. */
-  | { status: 'failed'; cause: string; effects: Disposition[] }
-  /** The reads worked, but an effect that may have been sent isn't visible. */
-  | { status: 'unconfirmed'; cause: string; effects: Disposition[] }
-  /** The reads failed. */
-  | { status: 'unavailable'; cause: string };
-
 interface Judgement {
   disposition: Disposition;
   resource?: VerifiedResource;
-  problem?: { status: Exclude<Verdict['status'], 'verified'>; cause: string };
+  problem?: { status: Exclude<DeliveryVerdict['status'], 'verified'>; cause: string };
 }
 
 /**
@@ -35,7 +24,7 @@ export async function verify(
   manifest: readonly ManifestEntry[],
   authority: Authority,
   report?: DeliveryReport,
-): Promise<Verdict> {
+): Promise<DeliveryVerdict> {
   const reports = report?.effects ?? [];
   const issue = onceEach(github);
   const judgements: Judgement[] = [];
@@ -56,7 +45,7 @@ export async function verify(
   return verdict;
 }
 
-function verdictOf(judgements: readonly Judgement[]): Verdict {
+function verdictOf(judgements: readonly Judgement[]): DeliveryVerdict {
   const problems = judgements.flatMap(({ problem }) => problem ?? []);
   const [first] = problems;
   if (!first) return { status: 'verified', resources: judgements.flatMap(({ resource }) => resource ?? []) };

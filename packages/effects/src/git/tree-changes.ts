@@ -1,6 +1,5 @@
-import { createHash } from 'node:crypto';
 import type { GitHub, GitTree } from '@work-queue/github';
-import { QueueError, digestOf } from '@work-queue/ledger';
+import { blobId, digestOf, QueueError } from '@work-queue/ledger';
 import type { ChangedFile } from '@work-queue/schemas';
 import { DELETED } from '../checks/changed-files.ts';
 import { contains } from '../checks/scope.ts';
@@ -13,10 +12,6 @@ type Entry = GitTree['entries'][number];
 
 export function bytesOf({ content = '' }: ChangedFile): Buffer {
   return Buffer.from(content, 'base64');
-}
-
-function blobId(bytes: Buffer): string {
-  return createHash('sha1').update(`blob ${bytes.length}\0`).update(bytes).digest('hex');
 }
 
 /** Covers the path, mode and blob of every change. */

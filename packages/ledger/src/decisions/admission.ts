@@ -4,6 +4,7 @@ import type { IdentifiedNode } from '../input/graph.ts';
 import { findCycle } from '../state/graph.ts';
 import { isSettled, policyOf, predecessorIds, type QueueState } from '../state/queue-state.ts';
 import { count, quote } from '../text.ts';
+import { shortId } from '../views/summaries.ts';
 import type { Draft } from './draft.ts';
 
 export interface AdmissionOptions {
@@ -122,7 +123,7 @@ function conflict({ id, task, label }: IdentifiedNode, twin: IdentifiedNode | un
     'work_conflict',
     twin
       ? `${label}: two different nodes of this submission have the ${identity}. Give each a node_key of its own.`
-      : `Work ${id.slice(0, 12)} already has the ${identity}, with other content, and Work never changes. ` +
+      : `Work ${shortId(id)} already has the ${identity}, with other content, and Work never changes. ` +
           'Use another key, or --if-absent (the if-absent input) to keep the existing Work.',
   );
 }

@@ -9,11 +9,15 @@ import { identifyFollowUps } from './follow-ups.ts';
 /** What a read-back of a Claim's effects showed. */
 export type DeliveryVerdict =
   | { status: 'verified'; resources: VerifiedResource[] }
-  | { status: 'failed' | 'unconfirmed'; cause: string; effects: Disposition[] }
+  /** Definite: an effect was refused or never sent, or was found with other content. */
+  | { status: 'failed'; cause: string; effects: Disposition[] }
+  /** The reads worked, but an effect that may have been sent isn't visible. */
+  | { status: 'unconfirmed'; cause: string; effects: Disposition[] }
+  /** The reads failed. */
   | { status: 'unavailable'; cause: string };
 
 /** The random value that marks what a Completion's effects create. */
-export function markerOf({ id, nonce }: Claim): string {
+export function markerValueOf({ id, nonce }: Claim): string {
   return hashText(`${nonce} ${id}`, 32);
 }
 

@@ -11,7 +11,8 @@ import { quote } from '../text.ts';
 import { parseJson } from './parse-json.ts';
 import { validated } from './validated.ts';
 
-export const SETTINGS_PATH = '.github/workflows/aw.json';
+export const WORKFLOWS_FOLDER = '.github/workflows';
+export const SETTINGS_PATH = `${WORKFLOWS_FOLDER}/aw.json`;
 export const DEFAULT_POOL = 'default';
 
 /** The `work_queue` section of `aw.json`, with every default filled in. */

@@ -3,6 +3,7 @@ import { QueueError } from '../errors.ts';
 import { hasName, sameName } from '../names.ts';
 import type { QueueState } from '../state/queue-state.ts';
 import { quote } from '../text.ts';
+import { shortId } from '../views/summaries.ts';
 
 /** Who writes to Issues: a credential, in one workflow at one commit. */
 export interface ProjectorIdentity {
@@ -94,7 +95,7 @@ export function checkBackingIssue(
   if (owner) {
     throw new QueueError(
       'backing_issue_taken',
-      `${name} is the backing Issue of Work ${owner.id.slice(0, 12)}, and an Issue backs only one Work. ` +
+      `${name} is the backing Issue of Work ${shortId(owner.id)}, and an Issue backs only one Work. ` +
         "Use another Issue, or make this one the Work's subject.",
     );
   }

@@ -6,7 +6,7 @@ export * from './history.ts';
 export * from './inspect.ts';
 export * from './page.ts';
 export * from './prediction.ts';
-export { type Remedy, retryMayRepeatEffects } from './remedies.ts';
+export { type Remedy } from './remedies.ts';
 export * from './selection.ts';
 export * from './stats.ts';
 export * from './summaries.ts';

@@ -1,3 +1,4 @@
+import { isObject } from '@work-queue/ledger';
 import type { DispatchInput } from '../runner/index.ts';
 import { ApiError } from './route.ts';
 
@@ -26,7 +27,7 @@ export function dispatchInputs(
   declared: Record<string, DispatchInput>,
   given: unknown = {},
 ): Record<string, string> {
-  if (typeof given !== 'object' || given === null || Array.isArray(given)) {
+  if (!isObject(given)) {
     refuse(`Invalid request.\n\nFor 'properties/inputs', ${JSON.stringify(given)} is not an object.`);
   }
   const values = new Map<string, unknown>(Object.entries(given));

@@ -1,5 +1,6 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
+import { launcherScript } from '@work-queue/ledger';
 import { fullName, type World } from '../world/world.ts';
 
 export type Environment = Record<string, string>;
@@ -99,9 +100,8 @@ export class Environments {
 
 /** `env`, with this installation's `work-queue` first on `PATH`. The launcher is written to `directory`. */
 export function withCliOnPath(env: Environment, directory: string, installation: string): Environment {
-  const words = [process.execPath, join(installation, 'bin', 'work-queue.mjs')];
-  const command = words.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(' ');
+  const launcher = launcherScript(process.execPath, join(installation, 'bin', 'work-queue.mjs'));
   mkdirSync(directory, { recursive: true });
-  writeFileSync(join(directory, 'work-queue'), `#!/bin/sh\nexec ${command} "$@"\n`, { mode: 0o755 });
+  writeFileSync(join(directory, 'work-queue'), launcher, { mode: 0o755 });
   return { ...env, PATH: [directory, env.PATH].filter(Boolean).join(delimiter) };
 }

@@ -4,7 +4,7 @@ import {
   type DeliveryVerdict,
   identifyFollowUps,
   idsToLookUp,
-  markerOf,
+  markerValueOf,
   SECOND_MS,
   workOf,
 } from '@work-queue/ledger';
@@ -19,7 +19,7 @@ const VERIFY_AGAIN_AFTER_SECONDS = [1, 3, 9];
 /** All of it comes from the committed Completion. */
 export function authorityOf(claim: Claim): Authority {
   return {
-    marker: markerOf(claim),
+    marker: markerValueOf(claim),
     claimId: claim.id,
     principal: claim.outcome?.principal ?? '',
     sinceMs: claim.ended_at ?? 0,

@@ -1,6 +1,7 @@
 import { parseDeclaration } from '@work-queue/effects';
 import {
   digestOf,
+  isWorkflowName,
   parseSettings,
   type Published,
   type PublishedWorker,
@@ -39,7 +40,7 @@ function workersIn({ files }: SourceSnapshot, revision: string): Map<string, Pub
       const contract = readWorkerContract(path, text);
       if (!contract) continue;
       parseDeclaration(contract.safe_outputs, `${path}: safe-outputs`);
-      if (!/^[A-Za-z0-9][\w.-]{0,99}$/.test(name)) {
+      if (!isWorkflowName(name)) {
         workers.set(
           name,
           invalid(`Rename ${quote(path)}: a worker's name has only letters, digits, "_", "." and "-".`),

@@ -2,6 +2,7 @@ import {
   checkJsonLimits,
   digestOf,
   inContext,
+  isObject,
   MAX_PAYLOAD_BYTES,
   MAX_VALUE_FILE_BYTES,
   parseJson,
@@ -77,10 +78,6 @@ export async function readContract(given: string): Promise<Json> {
   if (given.trim() === 'none') return { kind: 'none' };
   if (given.trimStart().startsWith('{')) return parseJson(given, 'The contract');
   return parseJson(await readInputFile(given, MAX_VALUE_FILE_BYTES), sourceName(given));
-}
-
-function isObject(value: Json): value is JsonObject {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
 export function payloadNode(payload: Json, source: string, shared: SharedFields): SubmissionNode {

@@ -1,8 +1,9 @@
 import {
   applyLimits,
-  operationsOf,
   checkName,
   installedPolicy,
+  isObject,
+  operationsOf,
   type PolicyDifference,
   policyDifferences,
   policyFromSettings,
@@ -108,8 +109,12 @@ export async function updatePolicy(
 }
 
 function readPolicy({ source, content }: NonNullable<EpochRequest['file']>, epoch: string): Policy {
-  const isObject = typeof content === 'object' && content !== null && !Array.isArray(content);
-  return validated(validatePolicy, isObject ? { ...content, epoch } : content, 'invalid_policy', source);
+  return validated(
+    validatePolicy,
+    isObject(content) ? { ...content, epoch } : content,
+    'invalid_policy',
+    source,
+  );
 }
 
 function notInForce(state: QueueState, published: Published | undefined): PolicyDifference[] | null {

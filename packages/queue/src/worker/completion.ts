@@ -9,7 +9,7 @@ import {
   workOf,
 } from '@work-queue/ledger';
 import type { Claim, Work } from '@work-queue/schemas';
-import type { Verdict } from './review.ts';
+import type { ClaimVerdict } from './review.ts';
 
 /** Each try runs the whole job again, so the wait doubles. */
 const FULL_QUEUE_SNOOZE_SECONDS = { first: 300, longest: 6 * 3600 };
@@ -25,7 +25,7 @@ export interface CompletionFacts {
 /** Cancels or completes each open Claim. One with no effects has nothing to verify, and gets its Result at once. */
 export function closeClaims(
   draft: Draft,
-  verdicts: ReadonlyMap<string, Verdict>,
+  verdicts: ReadonlyMap<string, ClaimVerdict>,
   facts: CompletionFacts,
 ): void {
   for (const [id, verdict] of verdicts) {

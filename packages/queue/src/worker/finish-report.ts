@@ -1,10 +1,10 @@
 import { type ExecutedOperation, previewOf } from '@work-queue/effects';
-import { handleAt, QueueError, type WorkState, statusOf } from '@work-queue/ledger';
+import { handleAt, QueueError, shortId, statusOf, type WorkState } from '@work-queue/ledger';
 import type { Assignment, Claim, Disposition, Json, VerifiedResource } from '@work-queue/schemas';
 import type { LedgerView } from '@work-queue/store';
 import type { LaunchReport } from '../launch.ts';
 import type { Delivery } from './deliver.ts';
-import { NO_FINISH, type Verdict } from './review.ts';
+import { NO_FINISH, type ClaimVerdict } from './review.ts';
 
 export type FinishOutcome =
   | 'completed'
@@ -51,7 +51,7 @@ export interface FinishResult {
 }
 
 type Facts = Pick<FinishResult, 'launches' | 'warnings' | 'problems'> & {
-  verdicts: ReadonlyMap<string, Verdict>;
+  verdicts: ReadonlyMap<string, ClaimVerdict>;
   deliveries: ReadonlyMap<string, Delivery>;
   isPreview: boolean;
 };
@@ -102,12 +102,15 @@ export async function finishResult(
   return { outcome, claims: reports, launches, warnings, problems: [...faults, ...facts.problems] };
 }
 
-function errorOf(claim: Claim, verdict: Verdict | undefined): { code: string; message: string } | undefined {
+function errorOf(
+  claim: Claim,
+  verdict: ClaimVerdict | undefined,
+): { code: string; message: string } | undefined {
   if (verdict?.completed === false && verdict.fault) {
     return { code: verdict.fault.code, message: `nothing was delivered. ${verdict.fault.message}` };
   }
   if (claim.delivery === 'failed') {
-    const message = `delivery failed. ${claim.detail ?? ''} When that is put right: work-queue retry --work-id ${claim.work.slice(0, 12)}`;
+    const message = `delivery failed. ${claim.detail ?? ''} When that is put right: work-queue retry --work-id ${shortId(claim.work)}`;
     return { code: 'delivery_failed', message };
   }
   if (claim.delivery !== 'pending') return undefined;
@@ -115,7 +118,7 @@ function errorOf(claim: Claim, verdict: Verdict | undefined): { code: string; me
   return { code: 'delivery_pending', message };
 }
 
-function previewLines(verdict: Verdict): string[] {
+function previewLines(verdict: ClaimVerdict): string[] {
   if (!verdict.completed) return [`Cancel the Claim (${verdict.end.reason}).`];
   const followUps = verdict.followUps.map(
     (node, index) => `Submit follow-up Work ${node.node_key ?? index + 1}.`,

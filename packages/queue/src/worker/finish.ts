@@ -23,7 +23,7 @@ import { closeClaims } from './completion.ts';
 import { type Delivery, deliverAndVerify } from './deliver.ts';
 import { type FinishResult, finishResult } from './finish-report.ts';
 import { HandOver } from './hand-over.ts';
-import { reviewAssignment, type Staged, type Verdict } from './review.ts';
+import { reviewAssignment, type Staged, type ClaimVerdict } from './review.ts';
 import { contractChangeAt } from './run-contract.ts';
 
 export interface FinishRequest {
@@ -84,15 +84,15 @@ async function complete(
   ports: Ports,
   request: FinishRequest,
   handOver: HandOver,
-): Promise<{ completion: Publication<void>; verdicts: Map<string, Verdict>; isPreview: boolean }> {
+): Promise<{ completion: Publication<void>; verdicts: Map<string, ClaimVerdict>; isPreview: boolean }> {
   const { run, assignment } = request;
   const staged = inBackground(request.readStaged());
   // A Claim's verdict is kept from the first look, so that what is delivered is what any landed line describes.
-  const verdicts = new Map<string, Verdict>();
+  const verdicts = new Map<string, ClaimVerdict>();
   let isPreview = request.staged;
   let contractChange: QueueError | undefined;
 
-  async function review(view: LedgerView, reservation: Reservation): Promise<Map<string, Verdict>> {
+  async function review(view: LedgerView, reservation: Reservation): Promise<Map<string, ClaimVerdict>> {
     const { contract } = reservation;
     const open = openClaims(view.state, reservation);
     if (contract && open.some(({ id }) => !verdicts.has(id))) {

@@ -38,11 +38,7 @@ export class HandOver {
   decide(draft: Draft): void {
     if (this.principal === undefined) return;
     this.survey.record(draft);
-    this.survey.grant(
-      draft,
-      drainingPools(draft.state).map((pool) => ({ pool })),
-      this.principal,
-    );
+    this.survey.fillFreeSlots(draft, this.principal);
   }
 
   /** Launches what `publication` granted. If a pool is then idle with Work due soon, no later run would start it. */

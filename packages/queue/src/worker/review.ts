@@ -20,7 +20,7 @@ const NOT_UPLOADED =
 export type Staged = string | undefined | QueueError;
 
 /** A Claim is either completed as reviewed, or cancelled. A `fault` is a rule that its staged calls broke. */
-export type Verdict =
+export type ClaimVerdict =
   | ({ completed: true } & ClaimReview)
   | { completed: false; end: AttemptEnd; fault?: QueueError; notes: string[] };
 
@@ -36,8 +36,8 @@ export function reviewAssignment(
   { claims, contract }: Reservation & { contract: WorkerContract },
   staged: Staged,
   { workers, redactor }: ReviewOptions,
-): Map<string, Verdict> {
-  const refused = (error: unknown): Verdict => {
+): Map<string, ClaimVerdict> {
+  const refused = (error: unknown): ClaimVerdict => {
     if (!(error instanceof QueueError)) throw error;
     const fault = new QueueError(error.code, redactor.text(error.message));
     return { completed: false, end: { reason: fault.code, detail: fault.message }, fault, notes: [] };
@@ -57,7 +57,7 @@ export function reviewAssignment(
     return new Map(open.map(({ id }) => [id, refused(error)]));
   }
 
-  const judge = (id: string, handle: string): Verdict => {
+  const judge = (id: string, handle: string): ClaimVerdict => {
     const work = workOf(state, claimOf(state, id).work);
     try {
       const context = { home: homeOf(ports), state, work, contract, workers, redactor };
@@ -77,7 +77,7 @@ function sortByHandle(staged: Staged, handles: string[]): Map<string, Intent[]> 
   return byHandle;
 }
 
-function verdictOf(review: ClaimReview, wasUploaded: boolean): Verdict {
+function verdictOf(review: ClaimReview, wasUploaded: boolean): ClaimVerdict {
   const { finish, notes } = review;
   if (finish?.outcome === 'completed') return { completed: true, ...review };
   const end: AttemptEnd = finish

@@ -1,10 +1,10 @@
+import { blobId } from '@work-queue/ledger';
 import {
   type ArchiveEntry,
   type ArchiveIndex,
   type ArchiveRoot,
   validateArchiveIndex,
 } from '@work-queue/schemas';
-import { blobId } from '../blob-id.ts';
 import { log } from '../log.ts';
 import {
   type ArchiveBranch,

@@ -1,8 +1,7 @@
 import { beforeAll, describe, expect, test } from '@jest/globals';
-import { jsonBytes } from '@work-queue/ledger';
+import { blobId, jsonBytes } from '@work-queue/ledger';
 import { type ArchiveEntry, type ArchiveRoot, validateArchiveRoot } from '@work-queue/schemas';
 import fc from 'fast-check';
-import { blobId } from '../blob-id.ts';
 import { MemoryBranch, MemoryBranchState } from '../testing/memory-branch.ts';
 import { appendToArchive } from './append.ts';
 import { hashKey } from './pieces.ts';

@@ -1,4 +1,4 @@
-import { isObjectId } from '../blob-id.ts';
+import { isObjectId, WORKFLOWS_FOLDER } from '@work-queue/ledger';
 import { repositoryEmpty, revisionUnknown } from '../errors.ts';
 import type { Source, SourceFile, SourceHead, SourceSnapshot } from '../ports.ts';
 import {
@@ -7,7 +7,6 @@ import {
   sourceFile,
   unreadable,
   VENDORED_ACTIONS_FOLDER,
-  WORKFLOWS_FOLDER,
 } from '../source-files.ts';
 import { blobSizes, listTree, readBlobs, type TreeEntry } from './objects.ts';
 import type { ScratchRepository } from './scratch-repository.ts';

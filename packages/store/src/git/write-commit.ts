@@ -1,4 +1,4 @@
-import { blobId } from '../blob-id.ts';
+import { blobId } from '@work-queue/ledger';
 import { checkFilePath } from '../names.ts';
 import type { TreeChange } from '../ports.ts';
 import type { ScratchRepository } from './scratch-repository.ts';

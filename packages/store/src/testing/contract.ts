@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
+import { blobId } from '@work-queue/ledger';
 import { appendToArchive } from '../archive/append.ts';
 import { readArchive } from '../archive/read.ts';
-import { blobId } from '../blob-id.ts';
 import type { Branch, Source } from '../ports.ts';
 import { appendLine } from './append-line.ts';
 import { hurriedClock } from './clocks.ts';

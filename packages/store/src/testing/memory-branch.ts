@@ -1,5 +1,4 @@
-import { hashText } from '@work-queue/ledger';
-import { blobId } from '../blob-id.ts';
+import { blobId, hashText } from '@work-queue/ledger';
 import { attachmentMissing, gitUnavailable } from '../errors.ts';
 import { checkRefName } from '../names.ts';
 import type { Branch, Change, PushOutcome, Tip } from '../ports.ts';

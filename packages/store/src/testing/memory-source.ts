@@ -1,5 +1,4 @@
-import { digestOf } from '@work-queue/ledger';
-import { blobId } from '../blob-id.ts';
+import { blobId, digestOf } from '@work-queue/ledger';
 import { repositoryEmpty, revisionUnknown } from '../errors.ts';
 import type { Source, SourceHead, SourceSnapshot } from '../ports.ts';
 import { isSourcePath, MAX_SOURCE_FILE_BYTES, sourceFile, VENDORED_ACTIONS_FOLDER } from '../source-files.ts';

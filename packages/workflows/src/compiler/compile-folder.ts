@@ -1,4 +1,12 @@
-import { parseSettings, printable, QueueError, quote, suggestion } from '@work-queue/ledger';
+import {
+  isWorkflowName,
+  parseSettings,
+  printable,
+  QueueError,
+  quote,
+  suggestion,
+  WORKFLOWS_FOLDER,
+} from '@work-queue/ledger';
 import type { SafeOutputs } from '@work-queue/schemas';
 import { actionSourceOf, type ActionSource } from '../emit/action-source.ts';
 import { ISSUE_EVENTS_FILE, issueEventsWorkflow } from '../emit/issue-events.ts';
@@ -10,10 +18,6 @@ import { projectorApp } from './app-token.ts';
 import { readDefinition, type Definition } from './definition.ts';
 import { renderLock } from './lock.ts';
 import { COMPILE_ERROR, keepsBacklog, lineProblem, splitMarkdown, usesQueue } from './markdown.ts';
-
-export const WORKFLOWS_FOLDER = '.github/workflows';
-
-const WORKFLOW_NAME = /^[A-Za-z0-9][\w.-]{0,99}$/;
 
 /** The text of each file in the workflows folder, by file name. */
 export type FolderFiles = ReadonlyMap<string, string>;
@@ -132,7 +136,7 @@ function readSources(folder: FolderFiles, named: readonly string[]): Map<string,
       const parts = splitMarkdown(path, markdown);
       if (!parts)
         throw lineProblem(path, 1, 'a workflow starts with YAML between two lines of `---`. Add it.');
-      if (!WORKFLOW_NAME.test(name)) {
+      if (!isWorkflowName(name)) {
         throw lineProblem(path, 1, 'a name has up to 100 letters, digits, "_", "." or "-". Rename the file.');
       }
       const twin = [`${name}.yml`, `${name}.yaml`].find((file) => folder.has(file));

@@ -1,4 +1,11 @@
-import { quote, schemaProblem, suggestion, type QueueError } from '@work-queue/ledger';
+import {
+  ASSIGNMENT_INPUT,
+  isObject,
+  type QueueError,
+  quote,
+  schemaProblem,
+  suggestion,
+} from '@work-queue/ledger';
 import {
   validateFrontmatter,
   type Frontmatter,
@@ -7,14 +14,13 @@ import {
   type SchemaError,
 } from '@work-queue/schemas';
 import {
-  ASSIGNMENT_INPUT,
   demandedInputs,
   permissionsOf,
   repositoryWrite,
   textOf,
   triggersOf,
 } from '../reading/workflow-file.ts';
-import { isObject, objectOf, type KeyPath, type YamlSource } from '../reading/yaml-source.ts';
+import { objectOf, type KeyPath, type YamlSource } from '../reading/yaml-source.ts';
 
 const NO_SEEDING = 'The first accepted submission creates the queue, so remove it.';
 const IN_SETTINGS = 'Move its settings to `work_queue` in .github/workflows/aw.json.';

@@ -1,11 +1,11 @@
+import { ASSIGNMENT_INPUT } from '@work-queue/ledger';
 import { DISPATCH_ID } from '../reading/worker-contract.ts';
-import { ASSIGNMENT_INPUT } from '../reading/workflow-file.ts';
 import { VENDOR_FOLDER, type ActionSource } from './action-source.ts';
 import { commented, type Mapping } from './render.ts';
 
 export const DEFAULT_RUNNER = 'ubuntu-latest';
 
-const DEFAULT_BRANCH = 'github.event.repository.default_branch';
+const DEFAULT_BRANCH_EXPRESSION = 'github.event.repository.default_branch';
 
 export const PINNED = {
   checkout: commented('actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd', 'v6.0.2'),
@@ -19,7 +19,7 @@ export function checkout(inputs: Mapping = {}): Mapping {
 /** A worker runs at its launch tag, which may be old; what it works on is the branch's tip, or its Work's pin. */
 export function subjectCheckout(): Mapping {
   return checkout({
-    ref: `\${{ fromJSON(inputs.${ASSIGNMENT_INPUT}).execution_ref || ${DEFAULT_BRANCH} }}`,
+    ref: `\${{ fromJSON(inputs.${ASSIGNMENT_INPUT}).execution_ref || ${DEFAULT_BRANCH_EXPRESSION} }}`,
   });
 }
 
@@ -28,7 +28,7 @@ export function subjectCheckout(): Mapping {
  * the default branch, because the run's own commit may be that of a pull request or of any other branch.
  */
 export function trustedJob(source: ActionSource, settings: Mapping, steps: readonly Mapping[]): Mapping {
-  return jobWithActionsAt(`\${{ ${DEFAULT_BRANCH} }}`, source, settings, steps);
+  return jobWithActionsAt(`\${{ ${DEFAULT_BRANCH_EXPRESSION} }}`, source, settings, steps);
 }
 
 /** The trusted job of a worker. The queue chose the run's commit, and an assignment keeps that revision's actions. */

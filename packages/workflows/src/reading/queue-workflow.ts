@@ -1,5 +1,5 @@
+import { ASSIGNMENT_INPUT } from '@work-queue/ledger';
 import {
-  ASSIGNMENT_INPUT,
   demandedInputs,
   namesIn,
   parseWorkflowFile,

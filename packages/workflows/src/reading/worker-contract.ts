@@ -1,8 +1,7 @@
-import { digestOf, QueueError, quote } from '@work-queue/ledger';
+import { ASSIGNMENT_INPUT, digestOf, QueueError, quote } from '@work-queue/ledger';
 import type { JsonObject, WorkerContract } from '@work-queue/schemas';
 import { parseSafeOutputsInput } from './safe-outputs-input.ts';
 import {
-  ASSIGNMENT_INPUT,
   demandedInputs,
   namesIn,
   parseWorkflowFile,

@@ -1,7 +1,6 @@
+import { isObject } from '@work-queue/ledger';
 import type { Json, JsonObject } from '@work-queue/schemas';
-import { isObject, objectOf, YamlSource, type KeyPath } from './yaml-source.ts';
-
-export const ASSIGNMENT_INPUT = 'work_queue_assignment';
+import { objectOf, YamlSource, type KeyPath } from './yaml-source.ts';
 
 const QUEUE_ACTION =
   /\/actions\/(activate|finish|submit|dispatch-next|reconcile|maintenance|project-issues|backlog)\/?(?:@.+)?$/;

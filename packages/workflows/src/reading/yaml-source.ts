@@ -1,4 +1,4 @@
-import { QueueError, printable } from '@work-queue/ledger';
+import { isObject, printable, QueueError } from '@work-queue/ledger';
 import type { Json, JsonObject } from '@work-queue/schemas';
 import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, type Document } from 'yaml';
 
@@ -7,10 +7,6 @@ export type KeyPath = readonly (string | number)[];
 /** Text as it would be without a byte order mark, and with Unix line ends. */
 export function normalText(text: string): string {
   return text.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
-}
-
-export function isObject(value: unknown): value is JsonObject {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
 /** `value` if it is a mapping, else an empty one. */

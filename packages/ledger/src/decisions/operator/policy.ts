@@ -1,5 +1,6 @@
 import type { Json, Policy } from '@work-queue/schemas';
 import { QueueError } from '../../errors.ts';
+import { isObject } from '../../input/is-object.ts';
 import type { Settings } from '../../input/settings.ts';
 import { isIdle, isSettled, policyOf, type QueueState } from '../../state/queue-state.ts';
 import { count, quote } from '../../text.ts';
@@ -19,7 +20,7 @@ export interface PolicyDifference {
 /** Each value under its dotted path. A list is one value. */
 function leaves(value: unknown, path: string): [string, Json][] {
   if (value === undefined) return [];
-  if (typeof value !== 'object' || value === null || Array.isArray(value)) return [[path, value as Json]];
+  if (!isObject(value)) return [[path, value as Json]];
   return Object.entries(value).flatMap(([key, inner]) =>
     leaves(inner, `${path}.${/^[\w-]+$/.test(key) ? key : JSON.stringify(key)}`),
   );

@@ -1,3 +1,4 @@
+import { isObjectId } from '@work-queue/ledger';
 import {
   changedFiles,
   mergeBase,
@@ -18,8 +19,8 @@ import { nodeId } from '../shapes.ts';
 const MAX_COMPARED_COMMITS = 250;
 const MAX_COMPARED_FILES = 300;
 
-async function isObject({ repository }: World, sha: string, type: string): Promise<boolean> {
-  return /^[0-9a-f]{40}$/.test(sha) && (await repository.objectType(sha)) === type;
+async function hasObject({ repository }: World, sha: string, type: string): Promise<boolean> {
+  return isObjectId(sha) && (await repository.objectType(sha)) === type;
 }
 
 async function commitAt({ repository }: World, sha: string): Promise<Commit> {
@@ -47,7 +48,7 @@ export const objectRoutes = [
 
   route('GET /repos/{owner}/{repo}/git/blobs/{file_sha}', 'contents:read', async (world, { params }) => {
     const sha = params.file_sha;
-    if (!(await isObject(world, sha, 'blob'))) throw notFound();
+    if (!(await hasObject(world, sha, 'blob'))) throw notFound();
     const bytes = await world.repository.git(['cat-file', 'blob', sha]);
     return ok({
       sha,
@@ -63,9 +64,9 @@ export const objectRoutes = [
     const message = requiredString(body, 'message');
     const tree = requiredString(body, 'tree');
     const parents = optionalStrings(body, 'parents') ?? [];
-    if (!(await isObject(world, tree, 'tree'))) throw new ApiError(422, 'Tree SHA does not exist');
+    if (!(await hasObject(world, tree, 'tree'))) throw new ApiError(422, 'Tree SHA does not exist');
     for (const parent of parents) {
-      if (!(await isObject(world, parent, 'commit'))) {
+      if (!(await hasObject(world, parent, 'commit'))) {
         throw new ApiError(422, 'Parent SHA does not exist or is not a commit object');
       }
     }
@@ -79,7 +80,7 @@ export const objectRoutes = [
   }),
 
   route('GET /repos/{owner}/{repo}/git/commits/{commit_sha}', 'contents:read', async (world, { params }) => {
-    if (!(await isObject(world, params.commit_sha, 'commit'))) throw notFound();
+    if (!(await hasObject(world, params.commit_sha, 'commit'))) throw notFound();
     return ok(gitCommitShape(world, await commitAt(world, params.commit_sha)));
   }),
 

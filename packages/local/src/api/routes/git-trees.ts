@@ -1,3 +1,4 @@
+import { isObjectId } from '@work-queue/ledger';
 import { gitLine, readTree, writeBlob, writeTree } from '../../git/objects.ts';
 import { unlessRefused } from '../../git/process.ts';
 import { allows } from '../../world/credentials.ts';
@@ -25,7 +26,7 @@ async function treeShape(world: World, sha: string, ...flags: string[]): Promise
 }
 
 async function filesOf(world: World, tree: string, field: string): Promise<TreeFile[]> {
-  const files = /^[0-9a-f]{40}$/.test(tree) && (await readTree(world.repository, tree, '-r'));
+  const files = isObjectId(tree) && (await readTree(world.repository, tree, '-r'));
   if (!files) throw new ApiError(422, `${field} is not a valid tree oid`);
   return files;
 }
@@ -66,7 +67,7 @@ async function requestedFiles(
     return [...removed, ...files.map((file) => ({ ...file, path: `${path}/${file.path}` }))];
   }
   // A submodule's commit is in another repository.
-  if (!/^[0-9a-f]{40}$/.test(sha) || (type === 'blob' && (await world.repository.objectType(sha)) !== type)) {
+  if (!isObjectId(sha) || (type === 'blob' && (await world.repository.objectType(sha)) !== type)) {
     throw new ApiError(422, `tree.sha ${sha} is not a valid ${type}`);
   }
   return [{ path, mode, sha }];
@@ -78,7 +79,7 @@ export const treeRoutes = [
     'contents:read',
     async (world, { params, query }) => {
       const { repository } = world;
-      const id = /^[0-9a-f]{40}$/.test(params.tree_sha)
+      const id = isObjectId(params.tree_sha)
         ? params.tree_sha
         : found(await repository.commitOf(params.tree_sha));
       const sha = found(await unlessRefused(gitLine(repository, ['rev-parse', '--verify', `${id}^{tree}`])));

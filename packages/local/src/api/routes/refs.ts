@@ -1,3 +1,4 @@
+import { isObjectId } from '@work-queue/ledger';
 import { refusalOf } from '../../git/ref-rules.ts';
 import type { RefChange } from '../../git/repository.ts';
 import type { Credential } from '../../world/credentials.ts';
@@ -17,7 +18,7 @@ async function refShape(world: World, ref: string, sha: string): Promise<Shape> 
 }
 
 async function existingObject(world: World, sha: string): Promise<string> {
-  if (!/^[0-9a-f]{40}$/.test(sha) || !(await world.repository.objectType(sha))) {
+  if (!isObjectId(sha) || !(await world.repository.objectType(sha))) {
     throw new ApiError(422, 'Object does not exist');
   }
   return sha;

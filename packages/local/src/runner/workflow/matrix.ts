@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { QueueError, quote } from '@work-queue/ledger';
+import { isObject, QueueError, quote } from '@work-queue/ledger';
 
 const MAX_MATRIX_JOBS = 256;
 
@@ -7,7 +7,7 @@ export type Combination = Record<string, unknown>;
 
 /** The jobs of an evaluated `strategy.matrix`, in GitHub's order. */
 export function expandMatrix(matrix: unknown): Combination[] {
-  if (!isMapping(matrix)) throw invalid(`must be a mapping, not ${quote(matrix)}`);
+  if (!isObject(matrix)) throw invalid(`must be a mapping, not ${quote(matrix)}`);
   const { include = [], exclude = [], ...axes } = matrix;
   const excluded = mappings('exclude', exclude);
 
@@ -43,18 +43,14 @@ function* product([axis, ...rest]: [string, unknown][], chosen: Combination = {}
 }
 
 function matches(value: unknown, pattern: unknown): boolean {
-  return isMapping(value) && isMapping(pattern)
+  return isObject(value) && isObject(pattern)
     ? Object.entries(pattern).every(([key, part]) => matches(value[key], part))
     : isDeepStrictEqual(value, pattern);
 }
 
 function mappings(key: string, list: unknown): Combination[] {
-  if (Array.isArray(list) && list.every(isMapping)) return list;
+  if (Array.isArray(list) && list.every(isObject)) return list;
   throw invalid(`needs a list of mappings for ${quote(key)}`);
-}
-
-function isMapping(value: unknown): value is Combination {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
 function invalid(problem: string): QueueError {
