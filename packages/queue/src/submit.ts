@@ -2,24 +2,18 @@ import {
   admit,
   type AdmittedNode,
   type AsWritten,
-  defaultWorkerOf,
-  drainingPools,
-  externalDependencies,
-  type IdentifiedNode,
-  identifyNodes,
-  idsToLookUp,
+  type Draft,
   installPolicy,
   operationsOf,
-  type Published,
   QueueError,
-  type QueueState,
   statusOf,
   syncRoutes,
   type WorkState,
 } from '@work-queue/ledger';
-import type { Bounds, Route, SubmitRequest, Transaction } from '@work-queue/schemas';
+import type { Bounds, SubmitRequest, Transaction } from '@work-queue/schemas';
 import type { LedgerView } from '@work-queue/store';
-import { vetNode } from './admission.ts';
+import { type AdmissionContext, vetNode } from './admission.ts';
+import { type SubmissionEvidence, SubmissionReader } from './evidence/submission.ts';
 import { launch, type LaunchReport } from './launch.ts';
 import { homeOf, type Ports } from './ports.ts';
 import { Routes } from './routes.ts';
@@ -58,82 +52,26 @@ export interface SubmitResult {
   problems: QueueError[];
 }
 
-interface Intake {
-  published: Published | undefined;
-  graphs: IdentifiedNode[][];
-  /** The workers that have to be installed. */
-  wanted: string[];
-}
-
 /** Admits Work, creating the queue if there is none. In draining pools it also fills the free slots. */
 export async function submit(ports: Ports, submission: Submission): Promise<SubmitResult> {
-  const { graphs, fill = false, workers, bounds, requestId } = submission;
+  const { graphs, fill = false, requestId } = submission;
   const occasion = submission.occasion ?? requestId ?? ports.random.hex(16);
   for (const graph of graphs) checkIfAbsentHasIdentity(graph);
   const survey = new Survey(ports, { depth: 'thorough' });
 
   const publication = await Routes.during(ports, (routes) => {
-    const identify = identifier(submission, occasion);
+    const reader = new SubmissionReader(submission, occasion, { github: ports.github, routes, survey });
     return ports.store.publish({
       kind: 'submit',
       id: requestId,
       input: requestId === undefined ? undefined : (submission.fingerprint ?? { graphs, fill }),
       actor: ports.actor,
-      async gather(view) {
-        const { state } = view;
-        const intake = await readIntake(routes, state, submission, identify);
-        const nodes = intake.graphs.flat();
-        const pools = poolsToDrain(state, intake.published);
-        const incoming = nodes.filter(({ id }) => !state.work.has(id)).flatMap(externalDependencies);
-        if (pools.length > 0) await survey.gather(view, pools, incoming);
-        const archived = await view.work(idsToLookUp(state, nodes));
-        const pins = await readPins(
-          routes,
-          nodes.filter(({ id }) => !state.work.has(id) && !archived.has(id)),
-        );
-        const issueIds = nodes.flatMap(({ task }) => task.backing_issue?.resource_id ?? []);
-        return {
-          ...intake,
-          archived,
-          archivedOwners: await view.archived('issue', issueIds),
-          pins,
-          principal: pools.length > 0 ? await ports.github.principal() : undefined,
-        };
-      },
-      decide(draft, { published, graphs: identified, wanted, archived, archivedOwners, pins, principal }) {
-        const { state } = draft;
-        if (published) {
-          const candidates = workers ?? [...published.workers.keys()];
-          if (!state.policy)
-            installPolicy(
-              draft,
-              published,
-              candidates.length === 1 ? identified[0]?.[0]?.task.worker : undefined,
-            );
-          syncRoutes(draft, published, wanted);
-        }
+      gather: (view) => reader.gather(view),
+      decide(draft, evidence) {
+        installWorkers(draft, submission, evidence);
         survey.record(draft);
-        const { serverUrl } = ports.github;
-        const context = {
-          home: homeOf(ports),
-          serverUrl,
-          state,
-          published,
-          workers,
-          bounds,
-          pins,
-          archivedOwners,
-        };
-        const answer = identified.flatMap((nodes, index) =>
-          admit(draft, nodes, {
-            archived,
-            ifAbsent: graphs[index]?.if_absent,
-            whenFull: fill ? 'fill' : 'refuse',
-            recordDuplicates: requestId !== undefined,
-            vet: (node) => vetNode(context, node),
-          }),
-        );
-        if (principal !== undefined) survey.fillFreeSlots(draft, principal);
+        const answer = admitGraphs(ports, draft, submission, evidence);
+        if (evidence.principal !== undefined) survey.fillFreeSlots(draft, evidence.principal);
         return answer;
       },
       prepare: routes.tag,
@@ -163,55 +101,43 @@ function checkIfAbsentHasIdentity({ if_absent, graph_id, nodes }: SubmitRequest)
   );
 }
 
-type Identify = (defaultWorker: string) => IdentifiedNode[][];
-
-/** Hashing thousands of payloads is not repeated after a lost race. */
-function identifier({ graphs, asWritten }: Submission, occasion: string): Identify {
-  const known = new Map<string, IdentifiedNode[][]>();
-  return (worker) => {
-    const nodes =
-      known.get(worker) ??
-      graphs.map((graph) => identifyNodes(graph, { defaultWorker: () => worker, occasion, asWritten }));
-    known.set(worker, nodes);
-    return nodes;
-  };
-}
-
-/** Reads the default branch, unless it is where the ledger last saw it. */
-async function readIntake(
-  routes: Routes,
-  state: QueueState,
-  submission: Submission,
-  identify: Identify,
-): Promise<Intake> {
-  const { graphs, workers } = submission;
-  const names = graphs.flatMap(({ nodes }) => nodes.map(({ worker_profile }) => worker_profile));
-  const needsDefault = names.includes(undefined);
-  const named = [...new Set(workers ?? names)].filter((name) => name !== undefined);
-  const usual = needsDefault && !workers ? [state.policy?.default_worker ?? ''] : [];
-  const needed = [...named, ...usual];
-  const isCurrent = await (drainingPools(state).length === 0
-    ? routes.areCurrent(state, needed)
-    : routes.areLaunchable(state, needed));
-  const published = isCurrent ? undefined : await routes.read(state);
-  const candidates = workers ?? (published ? [...published.workers.keys()] : usual);
-  const worker = needsDefault ? defaultWorkerOf(state, candidates) : '';
-  return { published, graphs: identify(worker), wanted: needsDefault ? [...named, worker] : named };
-}
-
-/** Includes the pools that this submission is about to install. */
-function poolsToDrain(state: QueueState, published: Published | undefined): string[] {
-  const configured = Object.entries(published?.settings.scheduling.pools ?? {});
-  const added = configured.filter(([name, { drain }]) => drain && !state.pools.has(name));
-  return [...drainingPools(state), ...added.map(([name]) => name)];
-}
-
-async function readPins(routes: Routes, nodes: readonly IdentifiedNode[]): Promise<Map<string, Route>> {
-  const pins = new Map<string, Route>();
-  for (const { id, task, executionRef } of nodes) {
-    if (executionRef !== undefined) pins.set(id, await routes.pin(task.worker, executionRef));
+/** Installs the Policy of a new queue, and the routes of the workers that the submission needs. */
+function installWorkers(draft: Draft, { workers }: Submission, evidence: SubmissionEvidence): void {
+  const { published, graphs, wanted } = evidence;
+  if (!published) return;
+  if (!draft.state.policy) {
+    const candidates = workers ?? [...published.workers.keys()];
+    const onlyWorker = candidates.length === 1 ? graphs[0]?.[0]?.task.worker : undefined;
+    installPolicy(draft, published, onlyWorker);
   }
-  return pins;
+  syncRoutes(draft, published, wanted);
+}
+
+function admitGraphs(
+  ports: Ports,
+  draft: Draft,
+  submission: Submission,
+  evidence: SubmissionEvidence,
+): AdmittedNode[] {
+  const context: AdmissionContext = {
+    home: homeOf(ports),
+    serverUrl: ports.github.serverUrl,
+    state: draft.state,
+    workers: submission.workers,
+    bounds: submission.bounds,
+    published: evidence.published,
+    pins: evidence.pins,
+    archivedOwners: evidence.archivedOwners,
+  };
+  return evidence.graphs.flatMap((nodes, index) =>
+    admit(draft, nodes, {
+      archived: evidence.archived,
+      ifAbsent: submission.graphs[index]?.if_absent,
+      whenFull: submission.fill ? 'fill' : 'refuse',
+      recordDuplicates: submission.requestId !== undefined,
+      vet: (node) => vetNode(context, node),
+    }),
+  );
 }
 
 /** What a repeated request did. Follow-up Work that its survey admitted is not part of the answer. */

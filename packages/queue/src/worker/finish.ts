@@ -1,11 +1,10 @@
-import { parseDeclaration, type Redactor } from '@work-queue/effects';
+import { type Redactor } from '@work-queue/effects';
 import {
   checkWorkerRun,
   claimOf,
   type DeliveryVerdict,
   type Draft,
   FINISHED,
-  openClaims,
   pendingDeliveries,
   QueueError,
   recordContractChange,
@@ -16,15 +15,14 @@ import {
 import type { Assignment, Claim, Reservation } from '@work-queue/schemas';
 import type { LedgerView, Publication } from '@work-queue/store';
 import { archivedFollowUps } from '../evidence/deliveries.ts';
-import { log } from '../log.ts';
 import type { Ports } from '../ports.ts';
-import { inBackground, tolerating } from '../steps.ts';
+import { tolerating } from '../steps.ts';
 import { closeClaims } from './completion.ts';
 import { type Delivery, deliverAndVerify } from './deliver.ts';
 import { type FinishResult, finishResult } from './finish-report.ts';
 import { HandOver } from './hand-over.ts';
-import { reviewAssignment, type Staged, type ClaimVerdict } from './review.ts';
-import { contractChangeAt } from './run-contract.ts';
+import { type Staged } from './review.ts';
+import { RunReview } from './run-review.ts';
 
 export interface FinishRequest {
   run: RunIdentity;
@@ -43,34 +41,25 @@ export interface FinishRequest {
  * Release and the next grant too. Otherwise those follow in a second push, after delivery and verification.
  */
 export async function finishWorker(ports: Ports, request: FinishRequest): Promise<FinishResult> {
-  const { assignment } = request;
   const handOver = new HandOver(ports);
+  const review = new RunReview(ports, request);
   const problems: QueueError[] = [];
-  const { completion, verdicts, isPreview } = await complete(ports, request, handOver);
 
-  const deliveries = new Map<string, Delivery>();
-  for (const claim of isPreview ? [] : pendingIn(completion.view, assignment)) {
-    const isMine = completion.owned && claim.nonce === completion.transaction?.nonce;
-    // Two attempts of a run never overlap, but another process of this attempt may still be delivering.
-    if (!isMine && (claim.outcome?.run_attempt ?? Infinity) >= request.run.attempt) continue;
-    const verdict = verdicts.get(claim.id);
-    const effects = isMine && verdict?.completed ? verdict.effects : undefined;
-    deliveries.set(claim.id, await deliverAndVerify(ports, claim, effects));
-  }
-
-  const settled =
+  const completion = await complete(ports, request, review, handOver);
+  const deliveries = await deliverPending(ports, request, review, completion);
+  const settlement =
     deliveries.size > 0
       ? await tolerating(problems, settle(ports, request, deliveries, handOver))
       : undefined;
-  const last = settled ?? completion;
+  const last = settlement ?? completion;
   const launches = last.transaction ? await handOver.launch(last, problems) : [];
-  const { warnings } = handOver;
-  return finishResult(last.view, assignment, {
-    verdicts,
+
+  return finishResult(last.view, request.assignment, {
+    verdicts: review.verdicts,
     deliveries,
-    isPreview,
+    isPreview: review.isPreview,
     launches,
-    warnings,
+    warnings: handOver.warnings,
     problems,
   });
 }
@@ -80,41 +69,23 @@ function pendingIn({ state }: LedgerView, { dispatch_id }: Assignment): Claim[] 
   return reservation ? pendingDeliveries(state, reservation) : [];
 }
 
-async function complete(
+/** The first push: binds the run, and completes or cancels each open Claim. */
+function complete(
   ports: Ports,
-  request: FinishRequest,
+  { run, assignment }: FinishRequest,
+  review: RunReview,
   handOver: HandOver,
-): Promise<{ completion: Publication<void>; verdicts: Map<string, ClaimVerdict>; isPreview: boolean }> {
-  const { run, assignment } = request;
-  const staged = inBackground(request.readStaged());
-  // A Claim's verdict is kept from the first look, so that what is delivered is what any landed line describes.
-  const verdicts = new Map<string, ClaimVerdict>();
-  let isPreview = request.staged;
-  let contractChange: QueueError | undefined;
-
-  async function review(view: LedgerView, reservation: Reservation): Promise<Map<string, ClaimVerdict>> {
-    const { contract } = reservation;
-    const open = openClaims(view.state, reservation);
-    if (contract && open.some(({ id }) => !verdicts.has(id))) {
-      isPreview ||= parseDeclaration(contract.safe_outputs, contract.path).staged;
-      contractChange = await contractChangeAt(ports, reservation, run);
-      const input = contractChange ?? (await staged);
-      const reviewed = reviewAssignment(ports, view.state, { ...reservation, contract }, input, request);
-      for (const [id, verdict] of reviewed) verdicts.set(id, verdict);
-      log.claims('finish: %d open Claims reviewed', reviewed.size);
-    }
-    return new Map([...verdicts].filter(([id]) => open.some((claim) => claim.id === id)));
-  }
-
-  const completion = await ports.store.publish({
+): Promise<Publication<void>> {
+  return ports.store.publish({
     kind: 'finish',
     actor: ports.actor,
     async gather(view) {
       const reservation = await view.reservation(assignment.dispatch_id);
       checkWorkerRun(view.state, reservation, assignment, run);
       if (reservation.state === 'released') return undefined;
-      const open = await review(view, reservation);
-      if (isPreview) return undefined;
+      const open = await review.ofOpenClaims(view.state, reservation);
+      if (review.isPreview) return undefined;
+
       const completed = [...open].flatMap(([id, verdict]) => (verdict.completed ? { id, ...verdict } : []));
       const hasEffects = completed.some(({ effects }) => effects.length > 0);
       // A Claim whose follow-ups don't fit is put off, and then this push frees the slot after all.
@@ -122,6 +93,7 @@ async function complete(
         ({ effects, followUps }) => effects.length === 0 || followUps.length > 0,
       );
       if (mayEndHere) await handOver.gather(view);
+
       const followUps = completed.map(({ id, followUps }) => ({
         claim: claimOf(view.state, id),
         nodes: followUps,
@@ -133,16 +105,39 @@ async function complete(
     decide(draft, evidence) {
       if (!evidence) return draft.discard();
       const { reservation, open, facts } = evidence;
-      if (reservation.state === 'launching')
+      if (reservation.state === 'launching') {
         draft.emit({ op: 'Binding', dispatch: reservation.id, run_id: run.id });
+      }
+      const { contractChange } = review;
       if (contractChange) recordContractChange(draft, reservation, contractChange.message);
       else closeClaims(draft, open, facts);
       if (pendingDeliveries(draft.state, reservation).length === 0) passSlotOn(draft, reservation, handOver);
     },
   });
-  return { completion, verdicts, isPreview };
 }
 
+/** Delivers the effects of the Completions that this process wrote. Those of an earlier attempt it only verifies. */
+async function deliverPending(
+  ports: Ports,
+  { run, assignment }: FinishRequest,
+  review: RunReview,
+  completion: Publication<void>,
+): Promise<Map<string, Delivery>> {
+  const deliveries = new Map<string, Delivery>();
+  if (review.isPreview) return deliveries;
+  for (const claim of pendingIn(completion.view, assignment)) {
+    const isMine = completion.owned && claim.nonce === completion.transaction?.nonce;
+    // Two attempts of a run never overlap, but another process of this attempt may still be delivering.
+    const isOfEarlierAttempt = (claim.outcome?.run_attempt ?? Infinity) < run.attempt;
+    if (!isMine && !isOfEarlierAttempt) continue;
+    const verdict = review.verdicts.get(claim.id);
+    const effects = isMine && verdict?.completed ? verdict.effects : undefined;
+    deliveries.set(claim.id, await deliverAndVerify(ports, claim, effects));
+  }
+  return deliveries;
+}
+
+/** The second push: records how each delivery ended, and passes the slot on. */
 function settle(
   ports: Ports,
   { assignment }: FinishRequest,
