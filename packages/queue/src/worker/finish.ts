@@ -1,4 +1,4 @@
-import { type Redactor } from '@work-queue/effects';
+import type { Redactor } from '@work-queue/effects';
 import {
   checkWorkerRun,
   claimOf,
