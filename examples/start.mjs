@@ -40,8 +40,7 @@ function readArguments() {
   return { name, subject, state };
 }
 
-async function rehearse({ name, subject, state: kept }, scratch) {
-  const state = kept || join(scratch, 'state');
+async function rehearse({ name, subject, state }, scratch) {
   const { engine } = EXAMPLES[name];
   const repository = join(scratch, name);
   // A Git hook or alias that started us may have pointed these at the user's repository.
@@ -53,9 +52,9 @@ async function rehearse({ name, subject, state: kept }, scratch) {
     process.execPath,
     [
       ...[CLI, 'local', '--var', `SUBJECT_FOLDER=${SUBJECT_FOLDER}`],
-      ...['--state', state],
+      ...(state ? ['--state', state] : []),
       ...(engine ? ['--engine', engine] : []),
-      ...['--', process.execPath, join(INSTALLATION, 'examples/rehearsal/drive.mjs'), name, state],
+      ...['--', process.execPath, join(INSTALLATION, 'examples/rehearsal/drive.mjs'), name],
     ],
     { cwd: repository, stdio: ['ignore', 'pipe', 'inherit'] },
   );

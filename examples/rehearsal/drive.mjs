@@ -95,6 +95,9 @@ async function createBacklogIssue() {
   }
 }
 
+/** The `work-queue` that `local` puts on the PATH is in the `bin` of its state folder. */
+const stateFolder = () => join(output('sh', '-c', 'command -v work-queue'), '../..');
+
 async function workBacklog() {
   await createBacklogIssue();
   for (const ordinal of ['first', 'second']) {
@@ -108,7 +111,7 @@ async function workBacklog() {
   // A cache leaves nothing else to look at.
   const runs = backlog === 'cache-memory' ? (await api('actions/runs')).workflow_runs.reverse() : [];
   for (const { id } of runs) {
-    const summary = readFileSync(join(process.argv[3], `runs/${id}/logs/attempt-1/work.md`), 'utf8');
+    const summary = readFileSync(join(stateFolder(), `runs/${id}/logs/attempt-1/work.md`), 'utf8');
     show(`Summary of run ${id}:\n\n${summary}`);
   }
   show(`${workflow} ran twice.`);
