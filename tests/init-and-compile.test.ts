@@ -123,6 +123,6 @@ test('a problem in one source leaves every file as it was', () => {
 
 test('init outside a repository says so', () => {
   rmSync(join(root, '.git'), { recursive: true });
-  expect(workQueue('init')).toEqual(failure('git init'));
+  expect(workQueue('init')).toEqual(failure('git init', 2));
   expect(readdirSync(root)).toEqual([]);
 });

@@ -140,7 +140,7 @@ test('a missing worker is named before the settings are read, and the opt-out co
   project.write({ '.tituskirch-skills.json': '{ broken' });
   const skill = await implement(site, project, [], { env });
   expect([skill.status, skill.stderr]).toEqual([
-    1,
+    3,
     expect.stringMatching(/work-implement skill is not installed.*No issue was touched/),
   ]);
   const command = await implement(site, project, ['--json', '--worker', './absent.sh now']);
