@@ -77,7 +77,12 @@ describe('a declaration', () => {
     const tools = Object.fromEntries(toolsOf(termsOf({ declare }).declared).map((tool) => [tool.name, tool]));
     expect(Object.keys(tools)).toHaveLength(9);
     expect(JSON.stringify(tools)).not.toMatch(/"(\$ref|tsType|expected)"/);
-    expect(Object.keys(tools.update_issue.inputSchema.properties)).toEqual(['body', 'issue_number', 'repo']);
+    expect(Object.keys(tools.update_issue.inputSchema.properties)).toEqual([
+      'body',
+      'tick',
+      'issue_number',
+      'repo',
+    ]);
     expect(tools.add_labels.description).toContain('Allowed labels: bug.');
     const accepts = (args) => new Validator(tools.remember.inputSchema).validate(args).valid;
     expect([accepts({ memory: { seen: 1 } }), accepts({ memory: {} })]).toEqual([true, false]);
