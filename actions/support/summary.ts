@@ -37,7 +37,10 @@ export class Summary {
 
   text(): string {
     let bytes = 0;
-    const fitting = this.blocks.filter((block) => (bytes += Buffer.byteLength(block)) <= MAX_BYTES);
+    const fitting = this.blocks.filter((block) => {
+      bytes += Buffer.byteLength(block);
+      return bytes <= MAX_BYTES;
+    });
     return fitting.join('') + (fitting.length < this.blocks.length ? 'The rest is in the log.\n' : '');
   }
 

@@ -7,11 +7,10 @@ import { cancelForClosedIssue } from '@work-queue/queue/issues/closed-issue';
 import { projectIssues } from '@work-queue/queue/issues/projection';
 import { LedgerStore, openRemote } from '@work-queue/store';
 import { afterTests } from '../support/project.ts';
-import { type QueueOptions, startQueue, TestQueue } from '../support/queue-workflows.ts';
+import { type QueueOptions, startQueue, TestQueue, WRITE_ALL } from '../support/queue-workflows.ts';
 
 export const CREATE_ISSUE = /^POST \S+\/issues$/;
 export const ADD_LABEL = /^POST \S+\/issues\/\d+\/labels$/;
-const WRITE_ALL = { actions: 'write', contents: 'write', issues: 'write', 'pull-requests': 'write' } as const;
 
 type Run = { id: number; attempt: number; path: string; headSha: string };
 

@@ -6,7 +6,12 @@ import { type Harness, type HarnessOptions, type RunView, startHarness } from '.
 import type { Files } from './project.ts';
 
 export const READ_ONLY = { kind: 'none' };
-const WRITE_ALL = { actions: 'write', contents: 'write', issues: 'write', 'pull-requests': 'write' };
+export const WRITE_ALL = {
+  actions: 'write',
+  contents: 'write',
+  issues: 'write',
+  'pull-requests': 'write',
+} as const;
 const checkout = { uses: 'actions/checkout@v6', with: { 'persist-credentials': false } };
 const action = (name: string) => `./.github/work-queue/actions/${name}`;
 const outputsOf = (step: string, names: string[]) =>

@@ -13,15 +13,18 @@ export function printNotice(text: string): void {
 
 /** What a caller is told of any failure: no stack, and no secret. */
 export function refusalOf(error: unknown, redactor: Redactor): { code: string; message: string } {
-  const { code, message, syscall } = error as NodeJS.ErrnoException & { code: string };
-  const refusal =
-    error instanceof QueueError
-      ? { code, message }
-      : syscall === undefined
-        ? { code: 'internal_error', message: `This is a bug in work-queue; please report it: ${message}` }
-        : {
-            code: 'system_error',
-            message: `${message}. Check the disk space and the rights in WORK_QUEUE_DIR.`,
-          };
-  return { code: refusal.code, message: redactor.text(refusal.message) };
+  const { code, message } = describeFailure(error);
+  return { code, message: redactor.text(message) };
+}
+
+function describeFailure(error: unknown): { code: string; message: string } {
+  if (error instanceof QueueError) return error;
+  const { message, syscall } = error as NodeJS.ErrnoException;
+  if (syscall === undefined) {
+    return { code: 'internal_error', message: `This is a bug in work-queue; please report it: ${message}` };
+  }
+  return {
+    code: 'system_error',
+    message: `${message}. Check the disk space and the rights in WORK_QUEUE_DIR.`,
+  };
 }

@@ -68,7 +68,10 @@ function countsOf({ state, snapshot }: Job): object {
 function withinBudget(claims: readonly ActiveClaim[]): object[] {
   let room = RESULTS_BYTES;
   return claims.map((claim) => {
-    const firstLeftOut = claim.results.findIndex((result) => (room -= jsonBytes(result)) < 0);
+    const firstLeftOut = claim.results.findIndex((result) => {
+      room -= jsonBytes(result);
+      return room < 0;
+    });
     return withResults(claim, 0, firstLeftOut === -1 ? claim.results.length : firstLeftOut);
   });
 }

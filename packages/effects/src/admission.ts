@@ -27,8 +27,8 @@ export function checkAdmission(terms: ClaimTerms): void {
         );
       }
       if (verification) {
-        const forms = isEffect(output) ? outputTypeOf(type).factForms : type === 'noop' ? noop.factForms : {};
-        checkVerification(verification, forms);
+        const otherForms = type === 'noop' ? noop.factForms : {};
+        checkVerification(verification, isEffect(output) ? outputTypeOf(type).factForms : otherForms);
         if (min > 0) checkReachable(verification, output);
       }
       if (min > 0 && isEffect(output)) checkHasTarget(output, contract, scope, terms);

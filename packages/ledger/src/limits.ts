@@ -1,6 +1,7 @@
 export const SECOND_MS = 1000;
 export const MINUTE_MS = 60 * SECOND_MS;
 export const HOUR_MS = 60 * MINUTE_MS;
+export const DAY_MS = 24 * HOUR_MS;
 
 export const MAX_PAYLOAD_BYTES = 16 * 1024;
 export const MAX_RESULT_BYTES = 4 * 1024;
@@ -25,3 +26,5 @@ export const MAX_SNOOZES = 100;
 export const MAX_EVIDENCE_AGE_MS = MINUTE_MS;
 /** How long a run or an effect may stay out of GitHub's plain listings before its absence counts. */
 export const LISTING_LAG_MS = 15 * MINUTE_MS;
+/** A writer's clock may be ahead of GitHub's, so a listing has to reach this far back past what it looks for. */
+export const CLOCK_MARGIN_MS = 5 * MINUTE_MS;

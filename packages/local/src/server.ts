@@ -128,7 +128,11 @@ async function serve(directory: string, options: LocalGitHubOptions): Promise<Lo
 
   const token = mintUserToken(world, 'admin');
   return {
-    ...{ world, traffic, executor, results, token },
+    world,
+    traffic,
+    executor,
+    results,
+    token,
     serverUrl: urls.server,
     apiUrl: urls.api,
     repository: fullName(world),

@@ -85,7 +85,8 @@ export async function applyIntents(ports: Ports, request: ApplyRequest): Promise
   });
   if (delivery.problem) problems.push(delivery.problem);
   const applied = submitted !== undefined || dispatched !== undefined || effects.length > 0;
-  const queueOutcome = !wasRefused ? 'completed' : applied ? 'completed_with_cancellations' : 'cancelled';
+  const afterRefusal = applied ? 'completed_with_cancellations' : 'cancelled';
+  const queueOutcome = wasRefused ? afterRefusal : 'completed';
   const outcome = (delivery.problem?.code as FinishOutcome | undefined) ?? queueOutcome;
   return { ...nothing, outcome, submitted, dispatched, resources: delivery.resources, problems };
 }

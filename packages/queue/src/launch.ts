@@ -77,9 +77,10 @@ export async function launch(
 }
 
 async function launchedBy(view: LedgerView, transaction: Transaction): Promise<Reservation[]> {
-  const ids = operationsOf(transaction, 'Launch', 'Reservation').flatMap((operation) =>
-    operation.op === 'Launch' ? operation.dispatch : operation.launch ? operation.id : [],
-  );
+  const ids = operationsOf(transaction, 'Launch', 'Reservation').flatMap((operation) => {
+    if (operation.op === 'Launch') return operation.dispatch;
+    return operation.launch ? operation.id : [];
+  });
   return (await Promise.all(ids.map((id) => view.reservation(id)))).flatMap(
     (reservation) => reservation ?? [],
   );
@@ -127,11 +128,8 @@ async function checkTag({ remote, github }: Ports, revision: string): Promise<La
 function recordedOutcome({ state, run_id, reason = 'outcome_unknown', detail }: Reservation): LaunchOutcome {
   if (run_id !== undefined) return { outcome: 'launched', runId: run_id };
   const cause = detail ?? 'An earlier request took on this launch, and its run is not known.';
-  return {
-    outcome: state === 'launching' ? 'uncertain' : state === 'reserved' ? 'deferred' : 'refused',
-    code: reason,
-    cause,
-  };
+  if (state === 'launching') return { outcome: 'uncertain', code: reason, cause };
+  return { outcome: state === 'reserved' ? 'deferred' : 'refused', code: reason, cause };
 }
 
 async function recordOutcomes(

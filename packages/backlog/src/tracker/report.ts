@@ -39,15 +39,20 @@ export interface DrainReport {
 
 export function newReport(state: DrainReport['state'], message: string, dryRun = false): DrainReport {
   return {
-    ...{ state, message, dry_run: dryRun, hosts: [], plan: null, outcomes: [], reconciled: [], deferred: [] },
-    ...{
-      cycles: [],
-      withheld: [],
-      mutex_splits: [],
-      conflicts: [],
-      kept_worktrees: [],
-      review_stalled: false,
-    },
+    state,
+    message,
+    dry_run: dryRun,
+    hosts: [],
+    plan: null,
+    outcomes: [],
+    reconciled: [],
+    deferred: [],
+    cycles: [],
+    withheld: [],
+    mutex_splits: [],
+    conflicts: [],
+    kept_worktrees: [],
+    review_stalled: false,
   };
 }
 

@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { quote, suggestion } from '@work-queue/ledger';
+import { DAY_MS, quote, suggestion } from '@work-queue/ledger';
 import type { Rehearsal } from '@work-queue/local';
 import { parseDuration } from '@work-queue/queue/input/times';
 import { InvalidArgumentError, type Command } from 'commander';
@@ -36,7 +36,7 @@ function refuse(message: string): never {
 
 function duration(text: string): number {
   const total = parseDuration(text) ?? refuse('Give a duration such as 90s, 20m, 1h30m or 2d.');
-  return total <= MAX_ADVANCE_DAYS * 86_400_000 ? total : refuse(`The most is ${MAX_ADVANCE_DAYS}d.`);
+  return total <= MAX_ADVANCE_DAYS * DAY_MS ? total : refuse(`The most is ${MAX_ADVANCE_DAYS}d.`);
 }
 
 function split(text: string, form: string): [string, string] {

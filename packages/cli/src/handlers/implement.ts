@@ -6,7 +6,7 @@ import {
   type ImplementOptions,
   reportJson,
 } from '@work-queue/backlog/tracker/implement';
-import { QueueError, quote } from '@work-queue/ledger';
+import { DAY_MS, QueueError, quote } from '@work-queue/ledger';
 import { systemClock, systemRandom } from '@work-queue/queue/connect';
 import { parseDuration } from '@work-queue/queue/input/times';
 import { usageError } from '../failure.ts';
@@ -23,7 +23,7 @@ type Flags = Omit<ImplementOptions, 'leaseLimitMs' | 'staleAfterMs'> & {
 const INTERRUPTIONS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 /** A lock's stamp has whole seconds, so in a shorter window a live lock could look stale. */
 const MIN_WINDOW_MS = 2000;
-const MAX_WINDOW_MS = 365 * 86_400_000;
+const MAX_WINDOW_MS = 365 * DAY_MS;
 
 function windowFlag(name: string, text: string): number {
   const milliseconds = parseDuration(text) ?? 0;

@@ -26,14 +26,15 @@ type PullCheck = OpenedCheck & { branch: BranchCheck & { parent: string }; base?
 type PullContent = OpenedContent & { files: ChangedFile[] };
 
 /** A Claim may close the Issues in its scope. A workflow with no queue may close those that `close-issue` may. */
-function mayClose(repository: string, number: number, { terms, scope }: CheckContext): boolean {
+function grantsToClose(number: number, { terms, scope }: CheckContext): CheckContext['scope'] {
+  if (isClaim(terms)) return scope;
   const declared = terms.declared.outputs.find(({ key }) => key === 'close-issue');
-  const grants = isClaim(terms)
-    ? scope
-    : declared && admits(declared.target, number)
-      ? usableGrants(terms, scope, declared, closeIssue.reach)
-      : [];
-  return grants.some(
+  if (!declared || !admits(declared.target, number)) return [];
+  return usableGrants(terms, scope, declared, closeIssue.reach);
+}
+
+function mayClose(repository: string, number: number, context: CheckContext): boolean {
+  return grantsToClose(number, context).some(
     (grant) =>
       sameName(grant.repository, repository) &&
       admits(grant.number, number) &&

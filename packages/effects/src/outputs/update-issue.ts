@@ -17,8 +17,8 @@ type UpdateCheck = { target: Target; title?: string; body?: BodyCheck; ticks?: s
 const FIELDS = ['title', 'body'] as const;
 
 /** The first marker names whoever created the Issue, who may yet have to find it by that. */
-function keptMarkers({ body }: Issue): string[] {
-  return markersIn(body).slice(0, 1);
+function keptMarkers(existing: Issue | undefined): string[] {
+  return markersIn(existing?.body ?? '').slice(0, 1);
 }
 
 export const updateIssue: OutputType<UpdateIssueArguments, UpdateCheck, { title?: string; body?: Body }> = {
@@ -26,10 +26,12 @@ export const updateIssue: OutputType<UpdateIssueArguments, UpdateCheck, { title?
   validate: validateUpdateIssueArguments,
   reach: { creates: false, kinds: ['issue'] },
   factForms: { title: 'text', body: 'text', number: 'number' },
-  overwrites: ({ title, body, ticks }) => [
-    ...(title ? ['title'] : []),
-    ...(body ? ['body', 'ticks'] : ticks ? ['body'] : []),
-  ],
+  overwrites({ title, body, ticks }) {
+    const fields = title ? ['title'] : [];
+    if (body) fields.push('body', 'ticks');
+    else if (ticks) fields.push('body');
+    return fields;
+  },
 
   check(args, context) {
     const { fields } = context.output;
@@ -69,7 +71,7 @@ export const updateIssue: OutputType<UpdateIssueArguments, UpdateCheck, { title?
       const current = existing ?? (await scene.resolve({ number, kind: 'issue' })).existing;
       return locatedIssue(await deliverTicks(current as Issue, ticks, scene, writer));
     }
-    const kept = 'effect' in target ? [scene.marker(target.effect)] : existing ? keptMarkers(existing) : [];
+    const kept = 'effect' in target ? [scene.marker(target.effect)] : keptMarkers(existing);
     const { title } = content;
     const body =
       content.body && withMarkers(renderBody(content.body, scene.linkTo), [...kept, scene.marker()]);

@@ -1,12 +1,9 @@
 import type { Claim, Reservation } from '@work-queue/schemas';
-import { LISTING_LAG_MS, MINUTE_MS } from '../limits.ts';
+import { CLOCK_MARGIN_MS, LISTING_LAG_MS } from '../limits.ts';
 import { sameName } from '../names.ts';
 import { claimsOf, deploymentOf, poolPolicyOf, type QueueState } from '../state/queue-state.ts';
 import { abandon, type AttemptEnd } from './attempts.ts';
 import type { Draft } from './draft.ts';
-
-/** A launcher's clock may be ahead of GitHub's, so a listing has to reach this far back past a launch. */
-const CLOCK_MARGIN_MS = 5 * MINUTE_MS;
 
 /** Reasons for a Release that also show that the run will deliver nothing more. */
 export const FINISHED = 'finished';

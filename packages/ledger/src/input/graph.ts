@@ -111,9 +111,9 @@ function resolveEdges(graphId: string, dependencies: readonly Dependency[]): Edg
   return dependencies.map((dependency, index): Edge => {
     if (dependency.kind !== 'work') return dependency;
     const { node_key, work_id, on } = dependency;
-    const id =
-      node_key === undefined ? work_id : work_id === undefined ? workIdOf(graphId, node_key) : undefined;
-    if (id === undefined) {
+    const id = node_key === undefined ? work_id : workIdOf(graphId, node_key);
+    const hasBoth = node_key !== undefined && work_id !== undefined;
+    if (id === undefined || hasBoth) {
       throw new QueueError(
         'invalid_work',
         `depends_on[${index}] must have either node_key or work_id. Give one.`,

@@ -52,7 +52,8 @@ export function parseJson(
       entryBytes = 0;
       if (++entries > maxEntries) refuse(tooManyEntries(maxEntries), line, column, 'input_too_large');
     }
-    if ((entryBytes += bytes) > MAX_ENTRY_BYTES) refuse(ENTRY_TOO_LARGE, line, column, 'input_too_large');
+    entryBytes += bytes;
+    if (entryBytes > MAX_ENTRY_BYTES) refuse(ENTRY_TOO_LARGE, line, column, 'input_too_large');
   };
   const enter = (offset: number, _length: number, line: number, column: number): void => {
     measure(2, line, column);

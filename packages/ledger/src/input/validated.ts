@@ -78,12 +78,13 @@ function mostTelling(errors: readonly SchemaError[]): SchemaError {
   return error;
 }
 
+function accessorOf(key: string): string {
+  if (/^\d+$/.test(key)) return `[${key}]`;
+  return /^[\w-]{1,80}$/.test(key) ? `.${key}` : `[${quote(key)}]`;
+}
+
 function nameOf(path: readonly string[]): string {
-  const name = path
-    .map((key) =>
-      /^\d+$/.test(key) ? `[${key}]` : /^[\w-]{1,80}$/.test(key) ? `.${key}` : `[${quote(key)}]`,
-    )
-    .join('');
+  const name = path.map(accessorOf).join('');
   return name.replace(/^\./, '') || 'the value';
 }
 

@@ -29,7 +29,11 @@ export function repositoryCommitShape(world: World, commit: Commit): Shape {
   const { sha, node_id, html_url, parents, ...inner } = gitCommitShape(world, commit);
   const url = apiUrl(world, `/commits/${commit.sha}`);
   return {
-    ...{ sha, node_id, html_url, parents, url },
+    sha,
+    node_id,
+    html_url,
+    parents,
+    url,
     comments_url: `${url}/comments`,
     commit: { ...inner, comment_count: 0 },
     author: null,

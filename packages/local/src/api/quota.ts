@@ -22,7 +22,9 @@ function currentWindow(
   const key = `${resource} ${login}`;
   const window = world.state.quotaWindows[key];
   if (window && now(world) < window.resetsAt) return window;
-  return (world.state.quotaWindows[key] = { used: 0, resetsAt: now(world) + WINDOW_MS });
+  const fresh = { used: 0, resetsAt: now(world) + WINDOW_MS };
+  world.state.quotaWindows[key] = fresh;
+  return fresh;
 }
 
 export function quotaOf(world: World, credential: Credential, resource: Resource): Quota {

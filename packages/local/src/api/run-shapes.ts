@@ -89,6 +89,9 @@ export function jobShape(world: World, run: Run, attempt: Attempt, job: Job): Sh
     run_url: apiUrl(world, `/actions/runs/${run.id}`),
     check_run_url: apiUrl(world, `/check-runs/${job.id}`),
     labels: [],
-    ...{ runner_id: null, runner_name: null, runner_group_id: null, runner_group_name: null },
+    runner_id: null,
+    runner_name: null,
+    runner_group_id: null,
+    runner_group_name: null,
   };
 }

@@ -1,4 +1,4 @@
-import { hashText } from '@work-queue/ledger';
+import { DAY_MS, hashText } from '@work-queue/ledger';
 import type { Exchange, Interceptor } from '../traffic.ts';
 import { now, type World } from '../world/world.ts';
 import { discard, errorReply, isListing, withoutItems, type ErrorAnswer } from './replies.ts';
@@ -10,7 +10,7 @@ export type FaultRates = Partial<Record<FaultName, number>>;
 const SECONDARY_LIMIT =
   'You have exceeded a secondary rate limit. Please wait a few minutes before you try again.';
 const PLAIN_LISTING_LAG_MS = 60_000;
-const FILTERED_RUNS_LAG_MS = 86_400_000;
+const FILTERED_RUNS_LAG_MS = DAY_MS;
 /** A doomed job dies at one of its first requests. A worker's jobs make about this many. */
 const MAX_REQUESTS_BEFORE_KILL = 12;
 

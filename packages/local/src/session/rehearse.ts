@@ -60,7 +60,12 @@ async function serveAndRun(rehearsal: Rehearsal, checkout: Checkout, directory: 
   if (hasUncommittedSetup) progress.say('.github has changes that are not committed. Only HEAD is served.');
   const runs = new Set<Run>();
   const server = await startLocalGitHub({
-    ...{ directory, env, secrets, vars, actionRepositories, latencyMs },
+    directory,
+    env,
+    secrets,
+    vars,
+    actionRepositories,
+    latencyMs,
     settings: { ...names, ...rehearsal.name },
     jobEnv: engine === undefined ? {} : { WORK_QUEUE_ENGINE: engine },
     hold: true,

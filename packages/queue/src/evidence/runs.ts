@@ -47,8 +47,10 @@ class Pager {
     this.mayHaveGap ||= total < this.total;
     this.total = total;
     if (this.mayHaveGap) return;
-    if (!this.listing)
-      this.evidence.listings.push((this.listing = { path: this.path, observedAtMs, reachesMs: 0 }));
+    if (!this.listing) {
+      this.listing = { path: this.path, observedAtMs, reachesMs: 0 };
+      this.evidence.listings.push(this.listing);
+    }
     this.listing.reachesMs = hasMore ? Math.min(...runs.map(({ createdAtMs }) => createdAtMs)) : -Infinity;
   }
 

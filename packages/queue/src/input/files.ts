@@ -22,7 +22,8 @@ export async function readInputFile(path: string, maxBytes = MAX_INPUT_BYTES): P
     if (path !== '-' && (await stat(path)).size > maxBytes) throw tooLarge();
     const stream = path === '-' ? process.stdin : createReadStream(path, { highWaterMark: CHUNK_BYTES });
     for await (const chunk of stream as AsyncIterable<Buffer>) {
-      if ((bytes += chunk.length) > maxBytes) throw tooLarge();
+      bytes += chunk.length;
+      if (bytes > maxBytes) throw tooLarge();
       chunks.push(chunk);
     }
   } catch (error) {

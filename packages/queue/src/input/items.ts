@@ -38,10 +38,10 @@ function formatOf(text: string, source: string): ItemFormat {
     if (start === '[' || start === '{') return 'json';
     if (start.startsWith('{')) return 'jsonl';
   }
-  return (
-    FORMAT_OF_EXTENSION[extension] ??
-    (start.startsWith('[') ? 'json' : /^(---|-(\s|$))/.test(start) ? 'yaml' : 'lines')
-  );
+  const named = FORMAT_OF_EXTENSION[extension];
+  if (named) return named;
+  if (start.startsWith('[')) return 'json';
+  return /^(---|-(\s|$))/.test(start) ? 'yaml' : 'lines';
 }
 
 /** The entries of a JSON array, JSON Lines, a YAML list or a plain list of lines. Blank lines are not entries. */

@@ -1,6 +1,6 @@
-import { QueueError, quote } from '@work-queue/ledger';
+import { DAY_MS, HOUR_MS, MINUTE_MS, QueueError, quote, SECOND_MS } from '@work-queue/ledger';
 
-const UNIT_MS: Record<string, number> = { s: 1e3, m: 6e4, h: 36e5, d: 864e5, w: 6048e5 };
+const UNIT_MS: Record<string, number> = { s: SECOND_MS, m: MINUTE_MS, h: HOUR_MS, d: DAY_MS, w: 7 * DAY_MS };
 const ISO_DATE = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|UTC|[+-]\d\d(?::?\d\d)?)?)?$/i;
 
 /** Milliseconds for text such as "90s" or "1h30m"; undefined for anything else. */
@@ -18,21 +18,25 @@ export function parseTime(given: string, now: number, name: string): number {
   const refuse = (problem: string): QueueError =>
     new QueueError('invalid_time', `${name} is ${quote(given)}${problem}`);
   const [, day, clock, zone] = ISO_DATE.exec(text) ?? [];
-  if (day !== undefined && zone === undefined) {
+  let time: number;
+  if (day === undefined) {
+    time = /^\d+$/.test(text) ? Number(text) : now + (parseDuration(text) ?? NaN);
+  } else if (zone === undefined) {
     throw refuse(`, which is ambiguous without a time zone. Add one, as in ${day}T${clock ?? '00:00'}Z.`);
+  } else {
+    time = timeOfDate(day, clock, zone);
   }
-  // Date.parse takes February 30 for a day in March.
-  const isRealDay = day !== undefined && new Date(day).toJSON()?.startsWith(day);
-  const [, hours = '+00', minutes = '00'] = /([+-]\d\d):?(\d\d)?/.exec(zone ?? '') ?? [];
-  const iso = isRealDay ? Date.parse(`${day}T${clock}${hours}:${minutes}`) : NaN;
-  const time = /^\d+$/.test(text)
-    ? Number(text)
-    : day === undefined
-      ? now + (parseDuration(text) ?? NaN)
-      : iso;
   if (Number.isSafeInteger(time) && time >= 0) return time;
   throw refuse(
     `; it must be Unix milliseconds from 0 to ${Number.MAX_SAFE_INTEGER}, a date with a zone such as ` +
       '2030-01-31T09:00Z, or a duration such as 90s, 15m, 2h or 7d.',
   );
+}
+
+/** NaN for a day or a time of day that doesn't exist. */
+function timeOfDate(day: string, clock: string | undefined, zone: string): number {
+  // Date.parse takes February 30 for a day in March.
+  const isRealDay = new Date(day).toJSON()?.startsWith(day);
+  const [, hours = '+00', minutes = '00'] = /([+-]\d\d):?(\d\d)?/.exec(zone) ?? [];
+  return isRealDay ? Date.parse(`${day}T${clock}${hours}:${minutes}`) : NaN;
 }

@@ -13,7 +13,8 @@ export function readZipEntry(zip: Uint8Array, name: string, maxBytes: number): s
         if (isFound) throw refuse(`holds ${name} twice`);
         if (entry.originalSize > maxBytes)
           throw refuse(`holds more than ${count(maxBytes, 'byte')}. Have the job upload less`);
-        return (isFound = true);
+        isFound = true;
+        return true;
       },
     });
     if (!isFound) throw refuse(`holds no ${name}, so the activate action did not upload it`);

@@ -1,5 +1,6 @@
 import type { Issue } from '@work-queue/github';
 import {
+  CLOCK_MARGIN_MS,
   type Draft,
   HOUR_MS,
   type QueueError,
@@ -10,7 +11,6 @@ import { type MirroredWork, mirroredWork, shownAs } from '@work-queue/ledger/iss
 import type { IssueSettings, Mirror } from '@work-queue/schemas';
 import { tolerating } from '../steps.ts';
 import type { Pace } from './pace.ts';
-import { CLOCK_MARGIN_MS } from './recovery.ts';
 import { statusesIn } from './texts.ts';
 
 /** Two turns of the default schedule, within which a label that someone changed is noticed. */

@@ -1,5 +1,5 @@
 import type { WorkflowRun } from '@work-queue/github';
-import { type Draft, LISTING_LAG_MS, MINUTE_MS, type QueueState } from '@work-queue/ledger';
+import { CLOCK_MARGIN_MS, type Draft, LISTING_LAG_MS, MINUTE_MS, type QueueState } from '@work-queue/ledger';
 import { mayStillCreate, type MirroredWork, mirroredWork } from '@work-queue/ledger/issues/plan';
 import type { IssueCreator } from '@work-queue/schemas';
 import type { Ports } from '../ports.ts';
@@ -7,8 +7,6 @@ import { type Address, addressOf } from './issue-writer.ts';
 import type { Pace } from './pace.ts';
 import { isMadeBy } from './texts.ts';
 
-/** A creator's clock may be ahead of GitHub's. */
-export const CLOCK_MARGIN_MS = 5 * MINUTE_MS;
 /** For a run that was deleted: a creator's window, and the longest wait for a rate limit. */
 const MAX_CREATOR_LIFE_MS = 10 * MINUTE_MS;
 

@@ -61,7 +61,9 @@ export async function syncIssues(ports: Ports, requestId: string): Promise<SyncR
       const isPending = failures[0]?.code === 'summary_missing';
       (isPending ? result.warnings : result.problems).push(...failures);
       result.warnings.push(...lossWarning({ work: { ...work, mirror }, lost: receipt.lost }));
-      outcome = receipt.lost ? 'lost' : receipt.shown ? 'updated' : isPending ? 'pending' : 'failed';
+      if (receipt.lost) outcome = 'lost';
+      else if (receipt.shown) outcome = 'updated';
+      else if (!isPending) outcome = 'failed';
     }
     const issue = link ? `${link.repository}#${link.number}` : null;
     result.issues.push({ work_id: work.id, issue, outcome, status: status.status });

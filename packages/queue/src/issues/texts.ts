@@ -131,13 +131,10 @@ function runLink({ state, home, launches }: Scene, work: Work): string {
 }
 
 function resourceList({ result }: Work): string {
-  const names = (result?.resources ?? []).flatMap(({ repository, number, commit }) =>
-    number === undefined
-      ? commit === undefined
-        ? []
-        : `${repository}@${commit}`
-      : `${repository}#${number}`,
-  );
+  const names = (result?.resources ?? []).flatMap(({ repository, number, commit }) => {
+    if (number !== undefined) return `${repository}#${number}`;
+    return commit === undefined ? [] : `${repository}@${commit}`;
+  });
   const distinct = [...new Set(names)];
   const more =
     distinct.length > MAX_RESOURCES_LISTED ? `, and ${distinct.length - MAX_RESOURCES_LISTED} more` : '';

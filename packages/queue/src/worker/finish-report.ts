@@ -77,7 +77,11 @@ export async function finishResult(
       claim_id: claim.id,
       work_id: claim.work,
       node_key: work?.task.node_key ?? '',
-      ...{ state, delivery, reason, detail, dispositions },
+      state,
+      delivery,
+      reason,
+      detail,
+      dispositions,
       work_state: work && statusOf(view.state, work, view.state.time).state,
       result: result?.value,
       resources: result?.resources ?? [],
@@ -130,9 +134,6 @@ function outcomeOf(claims: readonly Claim[]): FinishOutcome {
   if (claims.some(({ delivery }) => delivery === 'failed')) return 'delivery_failed';
   if (claims.some(({ delivery }) => delivery === 'pending')) return 'delivery_pending';
   const completed = claims.filter(({ state }) => state === 'completed').length;
-  return completed === claims.length
-    ? 'completed'
-    : completed === 0
-      ? 'cancelled'
-      : 'completed_with_cancellations';
+  if (completed === claims.length) return 'completed';
+  return completed === 0 ? 'cancelled' : 'completed_with_cancellations';
 }

@@ -26,7 +26,8 @@ export function fileBranch(branch: RemoteBranch, attachments: Attachments, file:
           'Restore the file from its last good commit.',
       );
     }
-    return (latest = { commit, text: new TextDecoder().decode(content) });
+    latest = { commit, text: new TextDecoder().decode(content) };
+    return latest;
   }
 
   return {

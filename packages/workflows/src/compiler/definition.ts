@@ -53,7 +53,8 @@ export function readDefinition(path: string, parts: MarkdownParts): Definition {
   } = frontmatter['safe-outputs'] ?? {};
   const { memory, 'max-claims': maxClaims } = typeof tool === 'object' ? tool : ({} as QueueToolOptions);
   const maxDispatches = dispatch ? (dispatch.max ?? 1) : 0;
-  const role = tool === true ? (maxDispatches > 0 ? 'dispatcher' : 'producer') : declaredRole(source, tool);
+  const impliedRole = maxDispatches > 0 ? 'dispatcher' : 'producer';
+  const role = tool === true ? impliedRole : declaredRole(source, tool);
 
   if (role === 'worker') checkWorkerLaunch(source, frontmatter);
   if (role === 'worker') checkWorkerMemory(source, frontmatter);

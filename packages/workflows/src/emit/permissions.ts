@@ -30,10 +30,10 @@ const OUTPUT_PERMISSIONS: Record<keyof SafeOutputs, TokenPermissions> = {
 /** The highest level of each scope, in alphabetical order. */
 export function combined(...sets: readonly TokenPermissions[]): TokenPermissions {
   const grants = sets.flatMap((set) => Object.entries(set));
-  grants.sort(([a, first], [b, second]) =>
-    a === b ? LEVELS.indexOf(first) - LEVELS.indexOf(second) : a < b ? -1 : 1,
-  );
-  return Object.fromEntries(grants);
+  // Of the entries for one scope, the last stays.
+  grants.sort(([, a], [, b]) => LEVELS.indexOf(a) - LEVELS.indexOf(b));
+  const highest = [...new Map(grants)];
+  return Object.fromEntries(highest.sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 
 export function drains(settings: Settings): boolean {

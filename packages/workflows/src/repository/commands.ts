@@ -78,9 +78,8 @@ export function compileRepository(
     if (text === folder.get(file)) {
       if (text !== undefined) changes.push({ path, outcome: 'unchanged' });
     } else if (options.check) {
-      stale.push(
-        `${path} ${text === undefined ? 'is left over' : folder.has(file) ? 'is stale' : 'is missing'}.`,
-      );
+      if (text === undefined) stale.push(`${path} is left over.`);
+      else stale.push(`${path} is ${folder.has(file) ? 'stale' : 'missing'}.`);
     } else if (text === undefined) {
       checkout.remove(path);
       changes.push({ path, outcome: 'removed' });

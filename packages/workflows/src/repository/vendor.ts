@@ -46,7 +46,8 @@ export function vendorState(checkout: Checkout, files: Map<string, VendoredFile>
   const matches = [...files].map(([path, { content }]) =>
     checkout.read(`${VENDOR_FOLDER}/${path}`)?.equals(content),
   );
-  return matches.includes(false) ? 'different' : matches.includes(undefined) ? 'incomplete' : 'current';
+  if (matches.includes(false)) return 'different';
+  return matches.includes(undefined) ? 'incomplete' : 'current';
 }
 
 /**

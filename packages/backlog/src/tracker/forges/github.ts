@@ -5,7 +5,13 @@ import { type Change, type Forge, type TrackedIssue } from './port.ts';
 function toTracked(issue: Issue): TrackedIssue {
   const { number, title, url, labels, assignees, createdAtMs, updatedAtMs } = issue;
   return {
-    ...{ number, title, url, labels, assignees, createdAtMs, updatedAtMs },
+    number,
+    title,
+    url,
+    labels,
+    assignees,
+    createdAtMs,
+    updatedAtMs,
     open: issue.state === 'open',
     parent: issue.parentNumber,
     mayHavePrerequisites: issue.blockerCount !== 0,

@@ -12,8 +12,17 @@ function profile(world: World, login: string): Shape {
   const created = timestamp(world.state.createdAt);
   return {
     ...userShape(world, login),
-    ...{ name: null, company: null, blog: '', location: null, email: null, hireable: null, bio: null },
-    ...{ public_repos: 0, public_gists: 0, followers: 0, following: 0 },
+    name: null,
+    company: null,
+    blog: '',
+    location: null,
+    email: null,
+    hireable: null,
+    bio: null,
+    public_repos: 0,
+    public_gists: 0,
+    followers: 0,
+    following: 0,
     created_at: created,
     updated_at: created,
   };

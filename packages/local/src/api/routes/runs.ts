@@ -1,3 +1,4 @@
+import { DAY_MS } from '@work-queue/ledger';
 import { shortName } from '../../actions/filters.ts';
 import { cancelRun, rerun } from '../../actions/lifecycle.ts';
 import type { Attempt, Job, Run } from '../../actions/records.ts';
@@ -18,7 +19,6 @@ import { findWorkflow } from './workflows.ts';
 
 const MAX_FILTERED_RUNS = 1000;
 const MAX_RERUNS = 50;
-const DAY_MS = 86_400_000;
 const RERUN_WINDOW_MS = 30 * DAY_MS;
 
 const FILTERS: Record<string, (run: Run, value: string) => boolean> = {

@@ -55,12 +55,20 @@ export class JobSteps {
   async execute(): Promise<Pick<JobResult, 'conclusion' | 'outputs' | 'steps'>> {
     let steps: (Step & Handler)[] = [];
     let outputs: Variables = {};
-    await this.record('Set up job', () => this.attempt(async () => void (steps = await this.setUp())));
+    await this.record('Set up job', () =>
+      this.attempt(async () => {
+        steps = await this.setUp();
+      }),
+    );
     for (const step of steps) if (step.pre) await this.executeStage(step, step.pre, 'Pre ');
     for (const step of steps)
       await this.executeStage(step, { condition: step.definition.if, execute: step.main });
     for (const { step, stage } of this.posts.toReversed()) await this.executeStage(step, stage, 'Post ');
-    await this.record('Complete job', () => this.attempt(() => void (outputs = this.evaluateOutputs())));
+    await this.record('Complete job', () =>
+      this.attempt(() => {
+        outputs = this.evaluateOutputs();
+      }),
+    );
     return { conclusion: this.status, outputs, steps: this.results };
   }
 
