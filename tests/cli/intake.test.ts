@@ -90,12 +90,10 @@ test.each(['', ' --graph-id named'])(
   },
 );
 
-test('Work that would expire before it may run is refused', async () => {
+test('explain says when Work will expire before it may run', async () => {
   const queue = new MemoryQueue();
-  const line = `submit-work --each ${listOf(['a'])} --contract none --expires-at 1d --not-before 2d`;
-  expect(await queue.run(line)).toMatchObject({
-    status: 2,
-    stderr: expect.stringContaining('expire before'),
-  });
-  expect(queue.pushes).toBe(0);
+  await queue.json(
+    `submit-work --each ${listOf(['a'])} --graph-id g --contract none --expires-at 1d --not-before 2d`,
+  );
+  expect((await queue.run('explain --work-id a')).stdout).toContain('It will expire before its not_before');
 });

@@ -47,7 +47,7 @@ export function nodesOf(world: World, name: string): SubmissionNode[] {
         condition: 'closed',
       },
     ].filter(Boolean) as Dependency[];
-    const node = {
+    return {
       node_key: `n${index}`,
       payload: payloadOf(`${name}/${index}`, brief),
       subject: { kind: 'issue', repository: REPOSITORY, number: SUBJECT_ISSUE },
@@ -62,7 +62,5 @@ export function nodesOf(world: World, name: string): SubmissionNode[] {
       ...(sometimes(1.5) && { dedup_key: 'same' }),
       ...(sometimes(0.3) && { execution_ref: github.head }),
     };
-    if (node.not_before >= node.expires_at) delete node.not_before;
-    return node;
   });
 }

@@ -37,13 +37,6 @@ export function checkNewWork(home: QueueHome, contract: WorkerContract, node: Id
         "Give the worker's workflow a secret instead, and rotate this one if it is real.",
     );
   }
-  const { not_before = -1, expires_at = Infinity } = node.task;
-  if (not_before >= expires_at) {
-    throw new QueueError(
-      'invalid_work',
-      'it would expire before it may run. Give an expires_at that is later than its not_before.',
-    );
-  }
   const terms = termsOf(home, contract, node);
   checkAdmission(terms);
   return terms;

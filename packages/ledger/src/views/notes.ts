@@ -15,6 +15,8 @@ export function notesOn(state: QueueState, work: Work): string[] {
   const retry = ownValue(state.policy?.pools, task.pool)?.retry;
   const anyOutcome = task.depends_on?.filter((edge) => edge.kind === 'work' && edge.on === 'settled') ?? [];
   const terms = [
+    (task.not_before ?? -1) >= (task.expires_at ?? Infinity) &&
+      'It will expire before its not_before, and never run.',
     retry &&
       failures > 0 &&
       `It has used ${failures} of ${count(retry.max_attempts, 'attempt')}, with ${retry.strategy} backoff.`,
