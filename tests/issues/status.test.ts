@@ -68,21 +68,24 @@ test('a delivery that is not verified yet is shown as verifying', async () => {
   expect([outcome, queue.labels()]).toEqual(['delivery_pending', ['work work:verifying']]);
 });
 
-test('mirroring costs one push for a submission, and 8 calls for each Work', async () => {
+test('mirroring costs one push for a submission, 8 calls for Work with three statuses, and 3 for a fourth', async () => {
   const life = async (issues: boolean) => {
     const queue = await startMirroredQueue({ settings: { issues } });
     await queue.produce(tasks(3, (index) => (index === 2 ? after('task-0') : {})));
     await queue.dispatch(2);
     await queue.finish('task-0');
     await queue.finish('task-1');
+    const seen = [queue.labels()[2]];
     await queue.dispatch();
+    seen.push(queue.labels()[2]);
     await queue.finish('task-2');
-    return { ...queue.cost(), labels: queue.labels() };
+    return { ...queue.cost(), labels: queue.labels(), seen };
   };
   const [off, on] = await Promise.all([life(false), life(true)]);
   expect([off.labels, on.labels]).toEqual([[], Array(3).fill('work work:done')]);
   expect(on.pushes - off.pushes).toBe(1);
-  expect(on.calls - off.calls).toBe(3 * 8);
+  expect(on.seen).toEqual(['work work:queued', 'work work:running']);
+  expect(on.calls - off.calls).toBe(3 * 8 + 3);
 });
 
 test('Work submitted by hand gets its Issue at the next hook, even if it has settled by then', async () => {

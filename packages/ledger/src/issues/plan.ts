@@ -1,7 +1,7 @@
 import type { IssueCreator, Mirror, ShownStatus, Work } from '@work-queue/schemas';
 import type { Draft } from '../decisions/draft.ts';
 import { HOUR_MS, MINUTE_MS } from '../limits.ts';
-import { isSettled, type QueueState } from '../state/queue-state.ts';
+import type { QueueState } from '../state/queue-state.ts';
 import { grantsHeld, type ProjectorIdentity } from './grants.ts';
 import { isBehind, isGoneForGood, type IssueStatus, issueStatusOf } from './status.ts';
 
@@ -86,16 +86,6 @@ export function openChores(state: QueueState, now: number, projector: Projector)
     .map((work) => choreFor(state, work, now, projector))
     .filter(isOwed)
     .sort(byUrgency);
-}
-
-/**
- * An update costs three calls, so a hook gives a waiting Issue only one before its Work settles, and leaves any
- * others to maintenance. An Issue that says "running" or "verifying" is always put right.
- */
-export function canWaitForMaintenance({ work }: Chore): boolean {
-  const { shown, interim_round } = work.mirror;
-  const saysWaiting = shown?.status === 'queued' || shown?.status === 'blocked';
-  return saysWaiting && !isSettled(work) && interim_round === work.rounds;
 }
 
 /** Whether a chore may be added to a transaction that is being written for another purpose. */

@@ -50,11 +50,10 @@ export const issueRules: Rules<
     Object.assign(mirror, { link, creator: undefined, hand_back: undefined });
   },
 
-  IssueUpdate(state, { work: id, shown }, { at, nonce }) {
-    const [work, mirror] = [workOf(state, id), mirrorOf(state, id)];
+  IssueUpdate(state, { work, shown }, { at, nonce }) {
+    const mirror = mirrorOf(state, work);
     ensure(mirror.link, 'this Work has no Issue yet');
     Object.assign(mirror, { shown: { ...shown, at, nonce }, hand_back: undefined, lost: undefined });
-    if (!isSettled(work)) mirror.interim_round = work.rounds;
   },
 
   IssueReport(state, { work, shown, summary, lost }, { at, nonce }) {

@@ -5,7 +5,7 @@ import type { Projection, ProjectionResult } from './projection.ts';
 
 export interface ProjectionRequest {
   run: Pick<RunIdentity, 'id' | 'attempt' | 'path' | 'headSha'>;
-  /** A sweep also checks Issues against the ledger, and leaves nothing for later that it has room for. */
+  /** A sweep also checks Issues against the ledger, and tries again what has just failed. */
   sweep: boolean;
 }
 

@@ -1,7 +1,6 @@
 import { count, type Draft, QueueError, type QueueState } from '@work-queue/ledger';
 import {
   byUrgency,
-  canWaitForMaintenance,
   type Chore,
   choreFor,
   mayRideOn,
@@ -171,11 +170,9 @@ export class Projection {
   }
 
   private chores(state: QueueState, now: number): Chore[] {
-    const { sweep, only } = this.request;
-    return openChores(state, now, this.projector).filter((chore) =>
-      only === undefined
-        ? sweep || this.isMine(chore.work) || !canWaitForMaintenance(chore)
-        : chore.work.id === only,
+    const { only } = this.request;
+    return openChores(state, now, this.projector).filter(
+      ({ work }) => only === undefined || work.id === only,
     );
   }
 
