@@ -1,6 +1,8 @@
 import { expect, test } from '@jest/globals';
+import { parseSettings } from '@work-queue/ledger';
 import { trackerOf } from '@work-queue/local';
 import { compileFolder } from '@work-queue/workflows/compiler/compile-folder';
+import { starterProducer, starterWorker } from '@work-queue/workflows/emit/starters';
 import { parse } from 'yaml';
 import { startHarness } from '../support/harness.ts';
 import { Project, vendoredActions } from '../support/project.ts';
@@ -98,4 +100,22 @@ safe-outputs:
   expect(compile(false).has(EVENTS)).toBe(false);
   expect([...compile(false, { [EVENTS]: on.get(EVENTS) })]).toContainEqual([EVENTS, undefined]);
   expect(compile(true, { [EVENTS]: 'on: push' }).has(EVENTS)).toBe(false);
+});
+
+test('compile names the hand-written jobs that were not given the permission when issues was turned on', () => {
+  const config = (issues: boolean) => JSON.stringify({ work_queue: { issues } });
+  const notes = (atInit: boolean, now: boolean) => {
+    const settings = parseSettings(config(atInit));
+    const folder = {
+      'aw.json': config(now),
+      'p.yml': starterProducer(settings, 'vendored'),
+      'w.yml': starterWorker(settings, 'vendored'),
+    };
+    return compileFolder(new Map(Object.entries(folder))).notes;
+  };
+  expect(notes(false, true)).toEqual([
+    expect.stringMatching(/p\.yml: the job "submit" .*`issues: write`/),
+    expect.stringMatching(/w\.yml: the job "safe_outputs" .*`issues: write`/),
+  ]);
+  expect([notes(false, false), notes(true, true)]).toEqual([[], []]);
 });

@@ -1,10 +1,9 @@
 import { checkPoolInstalled, installedPolicy, QueueError, quote, suggestion } from '@work-queue/ledger';
 import type { IssueIdentity, Policy, ProjectorGrant } from '@work-queue/schemas';
 import type { SourceFile } from '@work-queue/store';
-import { readQueueWorkflow } from '@work-queue/workflows/reading/queue-workflow';
+import { projectsIssues } from '@work-queue/workflows/reading/projecting-steps';
+import { parseWorkflowFile } from '@work-queue/workflows/reading/workflow-file';
 import type { Ports } from '../ports.ts';
-
-const PROJECTING_ACTIONS = ['submit', 'finish', 'maintenance', 'project-issues'];
 
 export interface GrantRequest {
   /** Each is a number, `OWNER/NAME#NUMBER` or an Issue's address. */
@@ -109,9 +108,7 @@ async function projectingWorkflows(
 function projects(path: string, file: SourceFile): boolean {
   if (!/\.ya?ml$/.test(path) || file.text === undefined) return false;
   try {
-    const workflow = readQueueWorkflow(path, file.text);
-    const actions = workflow?.role === 'observer' ? [] : (workflow?.jobs.flatMap((job) => job.actions) ?? []);
-    return actions.some((action) => PROJECTING_ACTIONS.includes(action));
+    return parseWorkflowFile(path, file.text, 'workflow_invalid').steps.some(projectsIssues);
   } catch (error) {
     if (error instanceof QueueError) return false;
     throw error;

@@ -12,6 +12,7 @@ import { actionSourceOf, type ActionSource } from '../emit/action-source.ts';
 import { ISSUE_EVENTS_FILE, issueEventsWorkflow } from '../emit/issue-events.ts';
 import { MAINTENANCE_FILE, maintenanceWorkflow } from '../emit/maintenance.ts';
 import { isGenerated } from '../emit/render.ts';
+import { missingIssuePermissions } from '../reading/projecting-steps.ts';
 import { readWorkerContract, workerNameOf } from '../reading/worker-contract.ts';
 import { parseWorkflowFile } from '../reading/workflow-file.ts';
 import { projectorApp } from './app-token.ts';
@@ -93,7 +94,17 @@ export function compileFolder(folder: FolderFiles, options: CompileOptions = {})
   } else if (settings.issues) {
     notes.push(`${pathOf(ISSUE_EVENTS_FILE)} was written by something else, and is left alone.`);
   }
+  if (settings.issues) notes.push(...unableToMirror(folder));
   return { files, actions, notes };
+}
+
+/** Compiling can't give a permission to a hand-written workflow, and those that `init` wrote count as such. */
+function unableToMirror(folder: FolderFiles): string[] {
+  return workflowFiles(folder).flatMap(([file, text]) => {
+    if (isGenerated(text)) return [];
+    const workflow = attempt(() => parseWorkflowFile(file, text, COMPILE_ERROR));
+    return workflow instanceof QueueError ? [] : missingIssuePermissions(pathOf(file), workflow.steps);
+  });
 }
 
 /** Where the folder's workflows get the queue's actions, so that `--actions` is needed only once. */
