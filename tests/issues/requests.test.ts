@@ -1,4 +1,5 @@
 import { expect, test } from '@jest/globals';
+import { submitFrom } from '@work-queue/queue';
 import { tasks } from '../support/queue-workflows.ts';
 import { CREATE_ISSUE, startMirroredQueue } from './mirrored-queue.ts';
 
@@ -72,4 +73,14 @@ test("sync-issues repairs the existing Issues of one request's Work, for a maint
     'open 1',
   ]);
   expect(await queue.text()).toBe(ledger);
+});
+
+test("Work is not made from the queue's own labels, even by its first submission", async () => {
+  const queue = await startMirroredQueue();
+  await queue.github.api('POST /issues', { title: 'Theirs', labels: ['work', 'work:done', 'work:urgent'] });
+  const from = (label: string) =>
+    submitFrom(queue.admin(), { source: { kind: 'issues', label }, fields: {}, contract: 'none' });
+  await expect(from('Work')).rejects.toThrow('its own backing Issues');
+  expect((await from('work:urgent')).work).toHaveLength(1);
+  await expect(from('work:done')).rejects.toThrow('its own backing Issues');
 });

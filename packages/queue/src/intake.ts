@@ -85,6 +85,7 @@ export async function submitFrom(ports: Ports, request: IntakeRequest): Promise<
     ...request,
     graphs: [{ nodes, if_absent: ifAbsent }],
     asWritten: written,
+    fromLabel: source.kind === 'issues' ? source.label : undefined,
     fingerprint:
       request.requestId === undefined ? undefined : [nodes.map(written), ifAbsent ?? false, fill ?? false],
   });

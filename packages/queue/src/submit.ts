@@ -14,6 +14,7 @@ import type { Bounds, SubmitRequest, Transaction } from '@work-queue/schemas';
 import type { LedgerView } from '@work-queue/store';
 import { type AdmissionContext, vetNode } from './admission.ts';
 import { type SubmissionEvidence, SubmissionReader } from './evidence/submission.ts';
+import { checkIntakeLabel } from './input/labelled-issues.ts';
 import { launch, type LaunchReport } from './launch.ts';
 import { homeOf, type Ports } from './ports.ts';
 import { Routes } from './routes.ts';
@@ -32,6 +33,8 @@ export interface Submission {
   /** What must be the same when `requestId` is repeated, if not `graphs`: a duration gives a new time each time. */
   fingerprint?: object;
   asWritten?: AsWritten;
+  /** The label of the Issues that the Work was made from. */
+  fromLabel?: string;
   /** The same for a re-run of a job as for its first attempt. By default every call is an occasion of its own. */
   occasion?: string;
 }
@@ -69,6 +72,7 @@ export async function submit(ports: Ports, submission: Submission): Promise<Subm
       gather: (view) => reader.gather(view),
       decide(draft, evidence) {
         installWorkers(draft, submission, evidence);
+        checkIntakeLabel(draft.state, submission.fromLabel);
         survey.record(draft);
         const answer = admitGraphs(ports, draft, submission, evidence);
         if (evidence.principal !== undefined) survey.fillFreeSlots(draft, evidence.principal);

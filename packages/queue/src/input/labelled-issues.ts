@@ -1,5 +1,15 @@
 import { PAGE_SIZE } from '@work-queue/github';
-import { count, hasName, MAX_ITEMS, MINUTE_MS, QueueError, quote } from '@work-queue/ledger';
+import {
+  count,
+  hasName,
+  ISSUE_STATUSES,
+  MAX_ITEMS,
+  MINUTE_MS,
+  QueueError,
+  type QueueState,
+  quote,
+  statusLabel,
+} from '@work-queue/ledger';
 import type { Ports } from '../ports.ts';
 
 export interface LabelledIssues {
@@ -68,5 +78,18 @@ function checkLabel(label: string): void {
   throw new QueueError(
     'invalid_flags',
     `from-issues is ${quote(label)}; it must be the name of one label, with no comma in it.`,
+  );
+}
+
+/** Each Work made from a backing Issue would get a backing Issue in turn, so every intake would breed more. */
+export function checkIntakeLabel({ configuration }: QueueState, label: string | undefined): void {
+  const settings = configuration?.issues;
+  if (!settings || label === undefined) return;
+  const own = [settings.label.trim(), ...ISSUE_STATUSES.map((status) => statusLabel(settings, status))];
+  if (!hasName(own, label.trim())) return;
+  throw new QueueError(
+    'invalid_flags',
+    `from-issues is ${quote(label)}, a label that the queue puts on its own backing Issues, which would become Work ` +
+      'in turn. Use another label here, or in work_queue.issues.label.',
   );
 }
