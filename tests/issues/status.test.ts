@@ -100,7 +100,7 @@ test('Work submitted by hand gets its Issue at the next hook, even if it has set
 
   queue.github.forgetRequests();
   expect(await queue.sweep()).toMatchObject({ created: 0, updated: 0, remaining: 0 });
-  expect(queue.cost()).toEqual({ pushes: 0, calls: 1 });
+  expect(queue.cost()).toEqual({ pushes: 0, calls: 2 });
 });
 
 test('a slow update does not leave an older status behind', async () => {
@@ -163,6 +163,27 @@ test('a status label that was changed by hand is put right, and changes no Work'
   await queue.sweep();
   expect(queue.labels()).toEqual(['bug work:queued']);
   expect(await queue.states()).toEqual({ 'task-0': 'available' });
+});
+
+test('a sweep rewrites a summary that a late write made stale, and removes a second one but no reply', async () => {
+  const queue = await startMirroredQueue();
+  await queue.produce(tasks(2));
+  const [first, second] = queue.issues.map(({ comments }) => ({ ...comments[0] }));
+  await queue.dispatch(2);
+  const { github } = queue.ports();
+  await github.updateComment(github.repository, first.id, first.body);
+  await github.createComment(github.repository, 2, second.body);
+  const quotation = second.body.replace(/^/gm, '> ');
+  await github.createComment(github.repository, 2, quotation);
+  await queue.github.api('POST /issues/2/comments', { body: second.body });
+
+  expect(await queue.sweep()).toMatchObject({ updated: 2, problems: [] });
+  const running = expect.stringContaining('**Running**');
+  expect(queue.issues.map(({ comments }) => comments.map(({ body }) => body))).toEqual([
+    [running],
+    [running, quotation, second.body],
+  ]);
+  expect(await queue.sweep()).toMatchObject({ updated: 0 });
 });
 
 test("a deleted summary is written anew, and a person's copy of it is left alone", async () => {

@@ -36,6 +36,14 @@ export function backingIssues(world: World): void {
         "status ends equal to the ledger's",
         `${payload.name} is ${phase}, and its Issue says ${labels.join() || 'nothing'}`,
       );
+      const summaries = github.comments
+        .filter(({ body }) => body.includes(`status:${id}`))
+        .map(({ body }) => /\w+/.exec(body)[0].toLowerCase());
+      world.check(
+        summaries.join() === phase,
+        "status ends equal to the ledger's",
+        `${payload.name} is ${phase}, and its status comments say ${summaries.join() || 'nothing'}`,
+      );
       world.reach(`Issue: ended as ${phase}`);
     }
   });

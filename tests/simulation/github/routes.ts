@@ -190,6 +190,15 @@ function routesOf(github: MemoryGitHub, { route, parameters }: Outgoing, { login
         });
         return reply(201, showComment(github.comments.at(-1)));
       }),
+    'GET /issues/comments': ({ since }) => {
+      const comments = github.comments.filter(changedSince(since)).sort((a, b) => b.updatedAt - a.updatedAt);
+      return paged(comments, (page) => page.map(showComment));
+    },
+    // The hole keeps the IDs of the others.
+    'DELETE /issues/comments/{comment_id}': ({ comment_id }) =>
+      github.comments[comment_id - 1] && Reflect.deleteProperty(github.comments, comment_id - 1)
+        ? reply(204)
+        : notFound(),
     'GET /issues/comments/{comment_id}': ({ comment_id }) =>
       found(github.comments[comment_id - 1], showComment),
     'PATCH /issues/comments/{comment_id}': ({ comment_id, body }) =>

@@ -21,6 +21,10 @@ export interface CommentCalls {
   updateComment(repository: string, id: number, body: string): Promise<IssueComment>;
   /** Oldest first. `sinceMs` keeps those last updated at or after that time. */
   listComments(repository: string, number: number, query?: { sinceMs?: number }): AsyncIterable<IssueComment>;
+  /** Of every Issue and pull request, the last updated first. */
+  listChangedComments(repository: string, sinceMs: number): AsyncIterable<IssueComment>;
+  /** One that is gone already is no failure. */
+  deleteComment(repository: string, id: number): Promise<void>;
 }
 
 function toComment(comment: Data<'GET /repos/{owner}/{repo}/issues/comments/{comment_id}'>): IssueComment {
@@ -69,6 +73,24 @@ export function commentCalls(api: Api): CommentCalls {
         { ...issueAddress(repository, number), since: sinceParameter(sinceMs) },
         { action: `list the comments on ${repository}#${number}`, needs: 'issues: read' },
         (comments) => comments.map(toComment),
+      ),
+
+    listChangedComments: (repository, sinceMs) =>
+      api.pages(
+        'GET /repos/{owner}/{repo}/issues/comments',
+        { ...ownerAndRepo(repository), since: sinceParameter(sinceMs), sort: 'updated', direction: 'desc' },
+        { action: `list the comments in ${repository}`, needs: 'issues: read' },
+        (comments) => comments.map(toComment),
+      ),
+
+    deleteComment: (repository, id) =>
+      ifFound(
+        api.call(
+          'DELETE /repos/{owner}/{repo}/issues/comments/{comment_id}',
+          { ...ownerAndRepo(repository), comment_id: id },
+          { action: `delete comment ${id} in ${repository}`, needs: 'issues: write' },
+          () => undefined,
+        ),
       ),
   };
 }

@@ -1,4 +1,4 @@
-import type { Issue } from '@work-queue/github';
+import type { GitHub } from '@work-queue/github';
 import {
   CLOCK_MARGIN_MS,
   type Draft,
@@ -11,7 +11,7 @@ import { type MirroredWork, mirroredWork, shownAs } from '@work-queue/ledger/iss
 import type { IssueSettings, Mirror } from '@work-queue/schemas';
 import { tolerating } from '../steps.ts';
 import type { Pace } from './pace.ts';
-import { statusesIn } from './texts.ts';
+import { isSummaryBy, shownMarker, statusesIn } from './texts.ts';
 
 /** Two turns of the default schedule, within which a label that someone changed is noticed. */
 const LOOK_BACK_MS = 2 * HOUR_MS;
@@ -24,11 +24,13 @@ export interface Check {
   work: string;
   shown: NonNullable<Mirror['shown']>;
   matches: boolean;
+  /** The IDs of its summaries that changed lately. Two writers that raced can each have left one. */
+  summaries: number[];
 }
 
 /**
- * An update is recorded before it is made, and its writer may have died since. One listing of what changed lately
- * finds those, and Issues that were relabelled. `isMine` leaves out what this process is about to write.
+ * An update is recorded before it is made, and its writer may have died since. Listing what changed lately
+ * finds those, late writes, and Issues that were relabelled. `isMine` leaves out what this process is about to write.
  */
 export async function audit(
   pace: Pace,
@@ -49,23 +51,44 @@ export async function audit(
     // The token may not reach another repository, so one is read only for a reason.
     if (unconfirmed.length === 0 && here.every(({ work }) => work.task.backing_issue)) continue;
     const sinceMs = Math.min(now - LOOK_BACK_MS, ...unconfirmed.map((one) => one.shown.at - CLOCK_MARGIN_MS));
-    const listed = await tolerating(problems, changedSince(pace, repository, sinceMs));
-    if (!listed) continue;
+    const issues = await tolerating(
+      problems,
+      firstOf(pace, (github) => github.listIssues(repository, { state: 'all', sinceMs })),
+    );
+    const comments =
+      issues &&
+      (await tolerating(
+        problems,
+        firstOf(pace, (github) => github.listChangedComments(repository, sinceMs)),
+      ));
+    if (!issues || !comments) continue;
+    const issuesById = new Map(issues.map((issue) => [issue.id, issue]));
     for (const { work, link, shown } of here) {
-      const issue = listed.get(link.resource_id);
-      const matches = issue !== undefined && statusesIn(issue.labels, settings).join() === shown.status;
-      const isNews = issue ? !matches || !shown.confirmed : !shown.confirmed && listed.size < MAX_LISTED;
-      if (isNews) checks.push({ work: work.id, shown, matches });
+      const issue = issuesById.get(link.resource_id);
+      const summaries = comments.filter(
+        (comment) =>
+          comment.issueNumber === link.number &&
+          (comment.id === work.mirror.summary || isSummaryBy(comment, work, [link.principal])),
+      );
+      // What is not listed has not changed lately: right for a confirmed status, and wrong for an update.
+      const labelMatches = issue
+        ? statusesIn(issue.labels, settings).join() === shown.status
+        : (shown.confirmed ?? (issues.length < MAX_LISTED ? false : undefined));
+      const summaryMatches =
+        summaries.length > 0
+          ? summaries.every(({ id, body }) => id === work.mirror.summary && body.includes(shownMarker(shown)))
+          : (shown.confirmed ?? comments.length >= MAX_LISTED);
+      const matches = summaryMatches && labelMatches;
+      if (matches === undefined || (matches && shown.confirmed)) continue;
+      checks.push({ work: work.id, shown, matches, summaries: summaries.map(({ id }) => id) });
     }
   }
   return checks;
 }
 
-async function changedSince(pace: Pace, repository: string, sinceMs: number): Promise<Map<number, Issue>> {
-  const listed = new Map<number, Issue>();
-  for await (const issue of pace.list((github) => github.listIssues(repository, { state: 'all', sinceMs }))) {
-    if (listed.set(issue.id, issue).size >= MAX_LISTED) break;
-  }
+async function firstOf<T>(pace: Pace, items: (github: GitHub) => AsyncIterable<T>): Promise<T[]> {
+  const listed: T[] = [];
+  for await (const item of pace.list(items)) if (listed.push(item) >= MAX_LISTED) break;
   return listed;
 }
 

@@ -1,9 +1,9 @@
 import { failedFor, type Issue } from '@work-queue/github';
-import { hasName, isHostOf, type IssueStatus, QueueError, sameName, statusLabel } from '@work-queue/ledger';
+import { isHostOf, type IssueStatus, QueueError, sameName, statusLabel } from '@work-queue/ledger';
 import type { MirroredWork } from '@work-queue/ledger/issues/plan';
 import type { IssueCreator, IssueIdentity, IssueLink, IssueLoss, IssueSettings } from '@work-queue/schemas';
 import type { Pace } from './pace.ts';
-import { newIssue, type Scene, statusesIn, summaryMarker, summaryText, trackingLabel } from './texts.ts';
+import { isSummaryBy, newIssue, type Scene, statusesIn, summaryText, trackingLabel } from './texts.ts';
 
 export type Address = Pick<IssueLink, 'repository' | 'number' | 'resource_id'>;
 
@@ -92,9 +92,11 @@ export class IssueWriter {
     link: Address,
     status: IssueStatus,
     receipt: Receipt,
+    /** Summaries that a check has seen. All but the one that is written here are removed. */
+    seen: readonly number[] = [],
   ): Promise<void> {
     const text = summaryText(scene, work, status);
-    const summary = receipt.summary ?? work.mirror.summary;
+    let summary = receipt.summary ?? work.mirror.summary;
     let address = link;
     // A comment's ID is unique and stays with its Issue, so an edit that succeeds proves which Issue this is.
     if (summary === undefined || !(await this.edit(link, summary, text))) {
@@ -106,6 +108,10 @@ export class IssueWriter {
       address = addressOf(issue);
       const restored = await this.restoreSummary(address, work, text);
       if (restored !== work.mirror.summary) receipt.summary = restored;
+      summary = restored;
+    }
+    for (const id of seen.filter((other) => other !== summary)) {
+      await this.pace.write((github) => github.deleteComment(address.repository, id));
     }
     await this.label(address, work, status);
     receipt.shown = status;
@@ -147,11 +153,11 @@ export class IssueWriter {
     const { link, summary } = work.mirror;
     const own = this.mayComment ? [await this.pace.read((github) => github.principal())] : [];
     const authors = [...own, ...(link ? [link.principal] : [])];
-    for await (const { id, author, body } of this.pace.list((github) =>
+    for await (const comment of this.pace.list((github) =>
       github.listComments(address.repository, address.number),
     )) {
-      const isOurs = id === summary || (hasName(authors, author) && body.endsWith(summaryMarker(work)));
-      if (isOurs && (await this.edit(address, id, text))) return id;
+      const isOurs = comment.id === summary || isSummaryBy(comment, work, authors);
+      if (isOurs && (await this.edit(address, comment.id, text))) return comment.id;
     }
     if (this.mayComment) return this.comment(address, text);
     throw new QueueError(

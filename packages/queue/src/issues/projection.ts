@@ -16,7 +16,7 @@ import type { IssueSettings } from '@work-queue/schemas';
 import type { LaunchReport } from '../launch.ts';
 import type { Ports } from '../ports.ts';
 import { tolerating } from '../steps.ts';
-import { audit, recordChecks } from './audit.ts';
+import { audit, type Check, recordChecks } from './audit.ts';
 import type { ProjectionRequest } from './hook.ts';
 import { isNews, lossWarning, type Outcome, recordOutcome } from './outcomes.ts';
 import { Pace } from './pace.ts';
@@ -84,9 +84,10 @@ export class Projection {
     const settings = view.state.configuration?.issues;
     if (!settings) return undefined;
 
-    const { state, hasRepairs } = await this.prepare(view.state, settings, report);
+    const { state, checks } = await this.prepare(view.state, settings, report);
     const { ports, pace, projector, problems } = this;
-    const rounds = new Rounds({ ports, pace, projector, settings, launches, problems }, state);
+    const rounds = new Rounds({ ports, pace, projector, settings, launches, checks, problems }, state);
+    const hasRepairs = checks.some(({ matches }) => !matches);
     const first = await rounds.perform(this.held(state));
     // Work that moved on while its Issue had no link was passed over by every other hook.
     const linked = new Set(
@@ -103,17 +104,17 @@ export class Projection {
     state: QueueState,
     settings: IssueSettings,
     report: ProjectionResult,
-  ): Promise<{ state: QueueState; hasRepairs: boolean }> {
+  ): Promise<{ state: QueueState; checks: Check[] }> {
     const { ports, pace, problems } = this;
     const { sweep, only } = this.request;
-    if (only !== undefined) return { state, hasRepairs: false };
+    if (only !== undefined) return { state, checks: [] };
     const isMine = (work: MirroredWork): boolean => this.isMine(work);
     const findings = (await tolerating(problems, findUnreceipted(ports, pace, state, sweep, isMine))) ?? [];
     const checks = sweep ? await audit(pace, state, settings, ports.clock.now(), isMine, problems) : [];
     const hasRidden = this.nonces.size > 0;
     await this.identify(state, findings.length > 0);
     const hasChores = !hasRidden && this.chores(state, ports.clock.now()).length > 0;
-    if (findings.length + checks.length === 0 && !hasChores) return { state, hasRepairs: false };
+    if (findings.length + checks.length === 0 && !hasChores) return { state, checks };
 
     const found = new Set(findings.map(({ work }) => work));
     const decide = (draft: Draft): void => {
@@ -131,7 +132,7 @@ export class Projection {
       ports.store.publish({ kind: 'project issues', actor: ports.actor, decide }),
     );
     report.recovered = published?.transaction?.ops.filter(({ op }) => op === 'IssueLink').length ?? 0;
-    return { state: published?.view.state ?? state, hasRepairs: checks.some(({ matches }) => !matches) };
+    return { state: published?.view.state ?? state, checks };
   }
 
   /** Records all outcomes in one push, if any is news. Returns the Work of `takeUp` that it took on again. */

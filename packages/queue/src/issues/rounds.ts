@@ -13,6 +13,7 @@ import type { IssueSettings } from '@work-queue/schemas';
 import type { LaunchReport } from '../launch.ts';
 import { log } from '../log.ts';
 import type { Ports } from '../ports.ts';
+import type { Check } from './audit.ts';
 import { IssueWriter } from './issue-writer.ts';
 import { noteFailure, type Outcome } from './outcomes.ts';
 import { type Pace, QUOTA_RESERVED } from './pace.ts';
@@ -31,6 +32,7 @@ export interface RoundContext {
   projector: Projector;
   settings: IssueSettings;
   launches: readonly LaunchReport[];
+  checks: readonly Check[];
   problems: QueueError[];
 }
 
@@ -112,12 +114,13 @@ export class Rounds {
 
   /** If another process took the Issue over meanwhile, either may have written last, so this one writes again. */
   private async update(first: MirroredWork, outcome: Outcome): Promise<void> {
-    const { ports, projector } = this.context;
+    const { ports, projector, checks } = this.context;
+    const seen = checks.find(({ work }) => work === first.id)?.summaries;
     let work: MirroredWork | undefined = first;
     for (let writes = 0; work?.mirror.link && writes <= MAX_REWRITES; writes++) {
       const { status } = choreFor(this.state, work, ports.clock.now(), projector);
       if (status.digest === outcome.shown?.digest) return;
-      await this.writer.update(this.scene(), work, work.mirror.link, status, outcome);
+      await this.writer.update(this.scene(), work, work.mirror.link, status, outcome, seen);
       await this.reread();
       work = this.latest(first);
       if (outcome.lost ?? work?.mirror.shown?.nonce === outcome.nonce) return;

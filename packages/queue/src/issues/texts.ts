@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import { markerOf, withMarkers } from '@work-queue/effects/markers';
-import type { GitHub, Issue, NewIssue } from '@work-queue/github';
+import type { GitHub, Issue, IssueComment, NewIssue } from '@work-queue/github';
 import {
   hashText,
   hasName,
@@ -12,7 +12,7 @@ import {
   shortId,
   statusLabel,
 } from '@work-queue/ledger';
-import type { IssueCreator, IssueSettings, IssueStatusName, Work } from '@work-queue/schemas';
+import type { IssueCreator, IssueSettings, IssueStatusName, ShownStatus, Work } from '@work-queue/schemas';
 import type { LaunchReport } from '../launch.ts';
 import { runUrl } from '../ports.ts';
 
@@ -46,8 +46,18 @@ export function isMadeBy({ author, body }: Issue, work: Work, creator: IssueCrea
   return sameName(author, creator.principal) && body.includes(creationMarker(work, creator));
 }
 
-export function summaryMarker({ id }: Work): string {
+function summaryMarker({ id }: Work): string {
   return markerOf('status', id);
+}
+
+/** Lets a check tell which status a summary was written for. */
+export function shownMarker({ digest }: ShownStatus): string {
+  return markerOf('shown', digest);
+}
+
+/** A quotation of the summary in a reply is not one, even when a person's token writes the Issues. */
+export function isSummaryBy({ author, body }: IssueComment, work: Work, authors: readonly string[]): boolean {
+  return hasName(authors, author) && body.endsWith(`\n${summaryMarker(work)}`);
 }
 
 export function newIssue(
@@ -83,7 +93,10 @@ export function statusesIn(labels: readonly string[], settings: IssueSettings): 
 }
 
 export function summaryText(scene: Scene, work: Work, status: IssueStatus): string {
-  return withMarkers(sentences(scene, work, status).filter(Boolean).join(' '), [summaryMarker(work)]);
+  return withMarkers(sentences(scene, work, status).filter(Boolean).join(' '), [
+    shownMarker(status),
+    summaryMarker(work),
+  ]);
 }
 
 function sentences(scene: Scene, work: Work, { status, reason = '', until }: IssueStatus): string[] {

@@ -1,6 +1,7 @@
 import type { Level } from '../../world/credentials.ts';
 import { trackerOf, type CommentRecord } from '../../world/tracker.ts';
 import { nextId, now, type World } from '../../world/world.ts';
+import { optionalChoice } from '../fields.ts';
 import { paged } from '../paging.ts';
 import { NO_CONTENT, notFound, ok, route, type ApiRequest } from '../route.ts';
 import type { Shape } from '../shapes.ts';
@@ -42,6 +43,20 @@ async function announceComment(act: CommentAct, action: string): Promise<Shape> 
 }
 
 export const commentRoutes = [
+  route('GET /repos/{owner}/{repo}/issues/comments', READS_EITHER, (world, request) => {
+    const fields = Object.fromEntries(request.query);
+    const sort = optionalChoice(fields, 'sort', ['created', 'updated']);
+    const time = sort === 'updated' ? 'updatedAt' : 'createdAt';
+    const all = trackerOf(world).issues.flatMap((issue) =>
+      issue.comments.map((comment) => ({ ...comment, issue })),
+    );
+    const comments = updatedSince(request.query, all).sort((a, b) => a[time] - b[time] || a.id - b.id);
+    if (sort && optionalChoice(fields, 'direction', ['asc', 'desc']) === 'desc') comments.reverse();
+    return paged(world, request, comments, (page) =>
+      page.map((comment) => commentShape(world, comment.issue, comment)),
+    );
+  }),
+
   route('GET /repos/{owner}/{repo}/issues/comments/{comment_id}', READS_EITHER, (world, request) => {
     const { issue, comment } = addressedComment(world, request, 'read');
     return ok(commentShape(world, issue, comment));
