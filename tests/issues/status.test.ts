@@ -100,7 +100,8 @@ test('Work submitted by hand gets its Issue at the next hook, even if it has set
 
   queue.github.forgetRequests();
   expect(await queue.sweep()).toMatchObject({ created: 0, updated: 0, remaining: 0 });
-  expect(queue.cost()).toEqual({ pushes: 0, calls: 2 });
+  // Three listings, and once in the repository's life a look for each of its four labels.
+  expect(queue.cost()).toEqual({ pushes: 0, calls: 3 + 4 });
 });
 
 test('a slow update does not leave an older status behind', async () => {
@@ -156,11 +157,18 @@ test('what people write is kept, even in the middle of an update', async () => {
   ]);
 });
 
-test('a status label that was changed by hand is put right, and changes no Work', async () => {
+test('a status label that was changed by hand is put right, and only its own plain labels get a look', async () => {
   const queue = await startMirroredQueue();
   await queue.produce(tasks(1));
+  await queue.github.api('POST /labels', { name: 'work:done', color: '123456' });
   await queue.github.api('PUT /issues/1/labels', { labels: ['bug', 'work:done'] });
   await queue.sweep();
+  expect(trackerOf(queue.github.world).labels).toMatchObject([
+    { name: 'work', color: '5319e7' },
+    { name: 'work:queued', color: 'c5def5', description: 'Waits for its turn' },
+    { name: 'work:done', color: '123456', description: null },
+    { name: 'bug', color: 'ededed' },
+  ]);
   expect(queue.labels()).toEqual(['bug work:queued']);
   expect(await queue.states()).toEqual({ 'task-0': 'available' });
 });

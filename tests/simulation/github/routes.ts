@@ -206,6 +206,7 @@ function routesOf(github: MemoryGitHub, { route, parameters }: Outgoing, { login
         showComment(Object.assign(comment, { body, updatedAt: now })),
       ),
 
+    'GET /labels': () => paged([...github.labels], (page) => page.map((name) => ({ name, color: 'ededed' }))),
     'POST /labels': ({ name }) => {
       if (github.labels.has(name))
         return reply(422, { message: 'Validation Failed', errors: [{ code: 'already_exists' }] });

@@ -14,6 +14,9 @@ export interface NewLabel {
 /** Labels are added and removed, never set as a whole, so that those of other people stay. */
 export interface LabelCalls {
   createLabel(repository: string, label: NewLabel): Promise<'created' | 'exists'>;
+  listLabels(repository: string): AsyncIterable<Required<NewLabel>>;
+  /** Changes its colour and description, and not its name. */
+  updateLabel(repository: string, label: NewLabel): Promise<void>;
   /** Gives all the labels that the Issue now has. */
   addLabels(repository: string, number: number, names: string[]): Promise<string[]>;
   /** `absent` is also the answer for an Issue that the token can't see. */
@@ -33,6 +36,23 @@ export function labelCalls(api: Api): LabelCalls {
         ),
         'exists',
         'already_exists',
+      ),
+
+    listLabels: (repository) =>
+      api.pages(
+        'GET /repos/{owner}/{repo}/labels',
+        ownerAndRepo(repository),
+        { action: `list the labels of ${repository}`, needs: 'issues: read' },
+        (labels) =>
+          labels.map(({ name, color, description }) => ({ name, color, description: description ?? '' })),
+      ),
+
+    updateLabel: (repository, { name, color, description }) =>
+      api.call(
+        'PATCH /repos/{owner}/{repo}/labels/{name}',
+        { ...ownerAndRepo(repository), name, color, description },
+        { action: `change the label ${quote(name)} in ${repository}`, needs },
+        () => undefined,
       ),
 
     addLabels: (repository, number, names) =>

@@ -18,6 +18,7 @@ import type { Ports } from '../ports.ts';
 import { tolerating } from '../steps.ts';
 import { audit, type Check, recordChecks } from './audit.ts';
 import type { ProjectionRequest } from './hook.ts';
+import { dressLabels } from './label-looks.ts';
 import { isNews, lossWarning, type Outcome, recordOutcome } from './outcomes.ts';
 import { Pace } from './pace.ts';
 import { findUnreceipted, recordFindings } from './recovery.ts';
@@ -96,6 +97,10 @@ export class Projection {
     const followUp = await this.record(rounds, first, hasRepairs, rounds.isHalted ? undefined : linked);
     const second = await rounds.perform(followUp);
     await this.record(rounds, second, false);
+    const { sweep, only } = this.request;
+    if (sweep && only === undefined && problems.length === 0) {
+      await tolerating(problems, dressLabels(ports, pace, rounds.state, settings));
+    }
     return this.summarize(report, rounds.state, [...first, ...second]);
   }
 

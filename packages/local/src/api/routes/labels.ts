@@ -1,4 +1,4 @@
-import { ensureLabel, findLabel, trackerOf } from '../../world/tracker.ts';
+import { ensureLabel, findLabel, type LabelRecord, trackerOf } from '../../world/tracker.ts';
 import type { World } from '../../world/world.ts';
 import { optionalString } from '../fields.ts';
 import { paged } from '../paging.ts';
@@ -18,6 +18,17 @@ import { labelShape, labelShapes } from '../tracker/shapes.ts';
 import { labelName, labelsIn, withinLength } from '../tracker/texts.ts';
 
 const MAX_DESCRIPTION_LENGTH = 100;
+
+type Look = Pick<LabelRecord, 'color' | 'description'>;
+
+function lookIn(body: ApiRequest<string>['body'], before: Look): Look {
+  const color = optionalString(body, 'color') ?? before.color;
+  const description = optionalString(body, 'description') ?? before.description;
+  withinLength('Label', 'description', description ?? '', MAX_DESCRIPTION_LENGTH);
+  if (!/^[0-9a-f]{6}$/i.test(color))
+    throw validationFailed({ resource: 'Label', code: 'invalid', field: 'color' });
+  return { color, description };
+}
 
 async function relabel(
   world: World,
@@ -43,15 +54,18 @@ export const labelRoutes = [
   route('POST /repos/{owner}/{repo}/labels', WRITES_EITHER, (world, { body, credential }) => {
     checkMayManage(world, credential);
     const name = labelName(requiredString(body, 'name'));
-    const color = optionalString(body, 'color') ?? 'ededed';
-    const description = optionalString(body, 'description') ?? null;
-    withinLength('Label', 'description', description ?? '', MAX_DESCRIPTION_LENGTH);
-    if (!/^[0-9a-f]{6}$/i.test(color))
-      throw validationFailed({ resource: 'Label', code: 'invalid', field: 'color' });
+    const look = lookIn(body, { color: 'ededed', description: null });
     if (findLabel(world, name))
       throw validationFailed({ resource: 'Label', code: 'already_exists', field: 'name' });
-    Object.assign(ensureLabel(world, name), { color, description });
+    Object.assign(ensureLabel(world, name), look);
     return { status: 201, body: labelShape(world, name) };
+  }),
+
+  route('PATCH /repos/{owner}/{repo}/labels/{name}', WRITES_EITHER, (world, { body, credential, params }) => {
+    checkMayManage(world, credential);
+    const label = found(findLabel(world, params.name));
+    Object.assign(label, lookIn(body, label));
+    return ok(labelShape(world, label.name));
   }),
 
   route('GET /repos/{owner}/{repo}/issues/{issue_number}/labels', READS_EITHER, (world, request) =>
