@@ -1,9 +1,11 @@
 import { createHash } from 'node:crypto';
 import { stringify } from 'safe-stable-stringify';
 
-/** The first `digits` hex digits of the SHA-256 of `text`. */
-export function hashText(text: string, digits = 64): string {
-  return createHash('sha256').update(text).digest('hex').slice(0, digits);
+/** The first `digits` hex digits of the SHA-256 of `text`. Giving a long one in parts saves joining them. */
+export function hashText(text: string | readonly string[], digits = 64): string {
+  const hash = createHash('sha256');
+  for (const part of typeof text === 'string' ? [text] : text) hash.update(part);
+  return hash.digest('hex').slice(0, digits);
 }
 
 /** A hash of a JSON value that ignores key order. */

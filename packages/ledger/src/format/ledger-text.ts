@@ -113,7 +113,7 @@ function parseOrUndefined(line: string): unknown {
 }
 
 function checksum(previousSum: string, openLine: string): string {
-  return hashText(previousSum + openLine, 12);
+  return hashText([previousSum, openLine], 12);
 }
 
 function sealedLine(previousSum: string, record: object): string {

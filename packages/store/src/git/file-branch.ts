@@ -33,7 +33,14 @@ export function fileBranch(branch: RemoteBranch, attachments: Attachments, file:
   return {
     name: branch.name,
     read: () => branch.read(load),
-    push: ({ text, ...change }) => branch.push({ ...change, files: new Map([[file, text]]) }),
+    async push({ text, ...change }) {
+      let written: Tip | undefined;
+      const files = new Map([[file, text]]);
+      const outcome = await branch.push({ ...change, files }, (commit) => (written = { commit, text }));
+      // A launcher reads again at once, and most often finds its own commit.
+      if (outcome === 'accepted') latest = written;
+      return outcome;
+    },
     readAttachments: (ids) => attachments.read(ids),
     prefetchAttachments: (ids) => attachments.prefetch(ids),
   };

@@ -51,7 +51,8 @@ export class RemoteBranch {
     );
   }
 
-  push(change: NewCommit): Promise<PushOutcome> {
+  /** `onWritten` is told the commit's ID before it is sent. */
+  push(change: NewCommit, onWritten?: (commit: string) => void): Promise<PushOutcome> {
     return this.repository.inTurn(async () => {
       const { parent } = change;
       this.#checkSize(change);
@@ -59,6 +60,7 @@ export class RemoteBranch {
         return 'lost';
       const commit = await writeCommit(this.repository, change, this.connection.clock.now());
       this.#stored.add(commit);
+      onWritten?.(commit);
       return this.#send(commit, parent);
     });
   }

@@ -41,9 +41,18 @@ export async function writeCommit(
   ];
   // A delta made here, against whatever blob came before, would be pushed in place of one against the parent's file.
   const { stdout } = await repository.local(['fast-import', '--quiet', '--force', '--depth=0'], {
-    input: Buffer.concat(stream.map((part) => (typeof part === 'string' ? Buffer.from(part) : part))),
+    input: joined(stream),
   });
   return stdout.toString().trim();
+}
+
+/** Encodes each text straight into place, since the ledger may be tens of megabytes. */
+function joined(stream: Stream): Buffer {
+  const whole = Buffer.alloc(stream.reduce((sum, part) => sum + Buffer.byteLength(part), 0));
+  let offset = 0;
+  for (const part of stream)
+    offset += typeof part === 'string' ? whole.write(part, offset) : part.copy(whole, offset);
+  return whole;
 }
 
 function edit(path: string, content: string | Buffer | null): Stream {
