@@ -17,6 +17,7 @@ const DEFERRED = {
   archiver: ['default'],
   'unzip-stream': ['default'],
   'markdown-it': ['default'],
+  '@cfworker/json-schema': ['Validator'],
 };
 
 const pathOf = (library) => `./libraries/${library.replace(/^@.*\//, '')}/index.cjs`;
