@@ -108,3 +108,20 @@ test('a dispatcher never skips a winner that it may not launch', async () => {
   expect(step.log).toMatch(/"other" is not among.*work_queue_worker_not_compiler_approved/);
   expect(await queue.states()).toEqual({ 'task-0': 'available', 'task-1': 'available' });
 });
+
+test('a dispatch reads no files of an unmoved default branch, and still notices a disabled worker', async () => {
+  const queue = await startQueue();
+  queue.holdWorkers();
+  await queue.submit(tasks(2));
+  const fetchesOf = async () => {
+    queue.github.forgetRequests();
+    await queue.github.cli(['dispatch-next', '--max-claims', '1']);
+    return queue.github.requests('fetch').length;
+  };
+  // One for the ledger, and one to ask where the default branch is.
+  expect(await fetchesOf()).toBe(2);
+
+  await queue.github.api('PUT /actions/workflows/worker.yml/disable');
+  expect(await fetchesOf()).toBeGreaterThan(2);
+  expect(await queue.states()).toEqual({ 'task-0': 'claimed', 'task-1': 'waiting: worker_unavailable' });
+});
