@@ -1,7 +1,7 @@
 import { mkdir, mkdtemp, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { addPath, exportVariable, saveState } from '@actions/core';
-import { INTENTS_FILE, SNAPSHOT_FILE } from '@work-queue/effects/intents/intent-file';
+import { INTENTS_FILE, SNAPSHOT_ARTIFACT, SNAPSHOT_FILE } from '@work-queue/effects/intents/intent-file';
 import { launcherScript, QueueError } from '@work-queue/ledger';
 import type { Snapshot } from '@work-queue/schemas';
 import { uploadArtifact } from '../support/artifacts.ts';
@@ -32,7 +32,7 @@ export async function prepareJob(step: Step, snapshot: Snapshot, installation: s
         'The snapshot holds a secret of this job, so it was not uploaded.',
       );
     }
-    await uploadArtifact(`work-queue-snapshot-${snapshot.run_attempt}`, [join(folder, SNAPSHOT_FILE)]);
+    await uploadArtifact(`${SNAPSHOT_ARTIFACT}-${snapshot.run_attempt}`, [join(folder, SNAPSHOT_FILE)]);
   } catch (error) {
     if (!(error instanceof QueueError)) throw error;
     step.warn([error]);

@@ -1,13 +1,12 @@
-import { createReadStream } from 'node:fs';
-import { SNAPSHOT_FILE } from '@work-queue/effects/intents/intent-file';
+import { SNAPSHOT_ARTIFACT, SNAPSHOT_FILE } from '@work-queue/effects/intents/intent-file';
 import type { GitHub } from '@work-queue/github';
 import { QueueError, quote, validated } from '@work-queue/ledger';
+import { readBytes } from '@work-queue/queue/input/files';
 import { type Snapshot, validateSnapshot } from '@work-queue/schemas';
 import { unzipSync } from 'fflate';
 
 /** For all that one command downloads, and again for all that it unpacks. */
 const MAX_SNAPSHOT_BYTES = 162 * 1024 * 1024;
-const ARTIFACT_PREFIX = 'work-queue-snapshot';
 
 function invalid(source: string, problem: string): QueueError {
   return new QueueError(
@@ -23,8 +22,11 @@ function unpacked(archive: Uint8Array, source: string, maxBytes: number): Uint8A
   let file: Uint8Array | undefined;
   try {
     // An entry is never inflated past the size that it declares.
-    const filter = (entry: { name: string; originalSize: number }): boolean =>
-      entry.name === SNAPSHOT_FILE && (room -= entry.originalSize) >= 0;
+    const filter = (entry: { name: string; originalSize: number }): boolean => {
+      if (entry.name !== SNAPSHOT_FILE) return false;
+      room -= entry.originalSize;
+      return room >= 0;
+    };
     file = unzipSync(archive, { filter })[SNAPSHOT_FILE];
   } catch {
     throw invalid(source, 'is a damaged zip file');
@@ -44,16 +46,10 @@ function parsed(bytes: Uint8Array, source: string): Snapshot {
   return validated(validateSnapshot, value, 'invalid_snapshot', `${source} is not a snapshot`);
 }
 
-async function readAtMost(path: string, maxBytes: number): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let size = 0;
+async function readSnapshotFile(path: string): Promise<Buffer> {
+  let bytes: Buffer | undefined;
   try {
-    for await (const chunk of (path === '-'
-      ? process.stdin
-      : createReadStream(path)) as AsyncIterable<Buffer>) {
-      if ((size += chunk.length) > maxBytes) break;
-      chunks.push(chunk);
-    }
+    bytes = await readBytes(path, MAX_SNAPSHOT_BYTES);
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
     throw new QueueError(
@@ -61,13 +57,13 @@ async function readAtMost(path: string, maxBytes: number): Promise<Buffer> {
       `Could not read ${quote(path)} (${code}). Check that it names a readable file.`,
     );
   }
-  if (size > maxBytes) throw tooLarge(quote(path));
-  return Buffer.concat(chunks);
+  if (!bytes) throw tooLarge(quote(path));
+  return bytes;
 }
 
 /** The artifact's zip file, or the file in it. */
 export async function snapshotInFile(path: string): Promise<Snapshot> {
-  const bytes = await readAtMost(path, MAX_SNAPSHOT_BYTES);
+  const bytes = await readSnapshotFile(path);
   const isZip = bytes.toString('latin1', 0, 2) === 'PK';
   return parsed(isZip ? unpacked(bytes, quote(path), MAX_SNAPSHOT_BYTES) : bytes, quote(path));
 }
@@ -87,7 +83,7 @@ export async function snapshotOfRun(
   }
   const attempt = wanted.attempt ?? run.attempt;
   const candidates = (await github.listArtifacts(runId)).filter(({ name }) =>
-    name.startsWith(ARTIFACT_PREFIX),
+    name.startsWith(SNAPSHOT_ARTIFACT),
   );
 
   const snapshots: Snapshot[] = [];

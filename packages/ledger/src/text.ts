@@ -33,3 +33,8 @@ export function suggestion(typed: string, known: readonly string[]): string {
 export function count(amount: number, singular: string, plural = `${singular}s`): string {
   return `${amount.toLocaleString('en-US')} ${amount === 1 ? singular : plural}`;
 }
+
+/** A time as GitHub writes it: ISO 8601 in UTC, in whole seconds. */
+export function timestamp(milliseconds: number): string {
+  return new Date(milliseconds).toISOString().replace(/\.\d+Z$/, 'Z');
+}

@@ -3,6 +3,7 @@ import {
   type Remedy,
   ROOT_KEY,
   shortId,
+  timestamp,
   type TreeRow,
   type WorkState,
 } from '@work-queue/ledger';
@@ -41,7 +42,7 @@ export function relativeTime(time: number, now: number): string {
 
 /** In UTC. A deadline can lie past the last date that JavaScript has. */
 export function date(time: number): string {
-  return time > LAST_DATE_MS ? `${time} ms` : new Date(time).toISOString().replace(/\.\d+Z$/, 'Z');
+  return time > LAST_DATE_MS ? `${time} ms` : timestamp(time);
 }
 
 export function moment(time: number, now: number): string {
@@ -53,7 +54,7 @@ export function runLink({ home }: Scene, runId: number | null): string {
 }
 
 export function workLabel({ work_id, node_key }: { work_id: string; node_key: string | null }): string {
-  return node_key === null || node_key === 'root' ? shortId(work_id) : `${node_key} (${shortId(work_id)})`;
+  return node_key === null || node_key === ROOT_KEY ? shortId(work_id) : `${node_key} (${shortId(work_id)})`;
 }
 
 const isGenerated = ({ graph_id }: GraphRow): boolean => /^[0-9a-f]{32}$/.test(graph_id);

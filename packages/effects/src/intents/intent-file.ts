@@ -8,6 +8,9 @@ export const INTENTS_FILE = 'intents.jsonl';
 export const MAX_INTENTS_BYTES = 64 * 1024 * 1024;
 export const MAX_INTENTS = 8192;
 
+/** How the name of an uploaded snapshot starts. The run's attempt follows. */
+export const SNAPSHOT_ARTIFACT = 'work-queue-snapshot';
+
 export const SUBMIT_TOOL = 'work_queue_submit';
 export const DISPATCH_TOOL = 'work_queue_dispatch_next';
 

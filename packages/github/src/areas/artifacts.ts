@@ -1,4 +1,4 @@
-import { count, QueueError } from '@work-queue/ledger';
+import { count, QueueError, readAtMost } from '@work-queue/ledger';
 import { type Api, collect } from '../http/api.ts';
 import { ifFound } from '../http/github-error.ts';
 import { ownerAndRepo } from '../repository-name.ts';
@@ -19,20 +19,13 @@ export interface ArtifactCalls {
   downloadArtifact(id: number, maxBytes: number): Promise<Buffer | undefined>;
 }
 
-async function readAtMost(body: AsyncIterable<Uint8Array>, maxBytes: number, id: number): Promise<Buffer> {
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of body) {
-    size += chunk.length;
-    if (size > maxBytes) {
-      throw new QueueError(
-        'artifact_too_large',
-        `Artifact ${id} is larger than the limit of ${count(maxBytes, 'byte')}. Have the job upload less.`,
-      );
-    }
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
+async function readArtifact(body: AsyncIterable<Uint8Array>, maxBytes: number, id: number): Promise<Buffer> {
+  const content = await readAtMost(body, maxBytes);
+  if (content) return content;
+  throw new QueueError(
+    'artifact_too_large',
+    `Artifact ${id} is larger than the limit of ${count(maxBytes, 'byte')}. Have the job upload less.`,
+  );
 }
 
 export function artifactCalls(api: Api, repository: string): ArtifactCalls {
@@ -61,7 +54,7 @@ export function artifactCalls(api: Api, repository: string): ArtifactCalls {
           'GET /repos/{owner}/{repo}/actions/artifacts/{artifact_id}/{archive_format}',
           { ...here, artifact_id: id, archive_format: 'zip' },
           { action: `download artifact ${id}`, needs, download: true },
-          (body: unknown) => readAtMost(body as AsyncIterable<Uint8Array>, maxBytes, id),
+          (body: unknown) => readArtifact(body as AsyncIterable<Uint8Array>, maxBytes, id),
         ),
       ),
   };

@@ -1,4 +1,4 @@
-import { sameName } from '@work-queue/ledger';
+import { sameName, timestamp } from '@work-queue/ledger';
 import type { Api, Data } from '../http/api.ts';
 import { failedFor } from '../http/github-error.ts';
 import { idOf, loginOf, optionalTimeOf, timeOf } from '../http/reply.ts';
@@ -122,7 +122,7 @@ export function issueAddress(
 
 /** GitHub's timestamps have whole seconds. Rounding down keeps what happened within the same second. */
 export function sinceParameter(sinceMs: number | undefined): string | undefined {
-  return sinceMs === undefined ? undefined : new Date(sinceMs).toISOString().replace(/\.\d+Z$/, 'Z');
+  return sinceMs === undefined ? undefined : timestamp(sinceMs);
 }
 
 export function issueCalls(api: Api, repositories: RepositoryCalls): IssueCalls {

@@ -1,4 +1,4 @@
-import type { Launch, StopReason } from '@work-queue/schemas';
+import type { Launch, Policy, StopReason } from '@work-queue/schemas';
 import { type GrantRequest, launchesAllowed, type PlannedRun, planGrants } from '../scheduler/plan.ts';
 import { pauseOf, type QueueState } from '../state/queue-state.ts';
 import type { Draft } from './draft.ts';
@@ -8,8 +8,13 @@ export interface GrantDecision {
   unapprovedWorker?: string;
 }
 
+/** The pools that drain, by a Policy or by the settings that would become one. */
+export function drainingIn({ pools }: Pick<Policy, 'pools'>): string[] {
+  return Object.entries(pools).flatMap(([name, { drain }]) => (drain ? name : []));
+}
+
 export function drainingPools({ policy }: QueueState): string[] {
-  return Object.entries(policy?.pools ?? {}).flatMap(([name, { drain }]) => (drain ? name : []));
+  return policy ? drainingIn(policy) : [];
 }
 
 /**

@@ -1,6 +1,7 @@
+import { timestamp } from '@work-queue/ledger';
 import type { Commit, FileChange, Signature } from '../git/objects.ts';
 import type { Credential } from '../world/credentials.ts';
-import { apiUrl, htmlUrl, now, timestamp, type World } from '../world/world.ts';
+import { apiUrl, htmlUrl, now, type World } from '../world/world.ts';
 import { nodeId, type Shape } from './shapes.ts';
 
 export function signatureOf(world: World, { login }: Credential): Signature {

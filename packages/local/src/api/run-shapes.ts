@@ -1,6 +1,7 @@
+import { timestamp } from '@work-queue/ledger';
 import { shortName } from '../actions/filters.ts';
 import type { Attempt, Job, Run, WorkflowRecord } from '../actions/records.ts';
-import { apiUrl, htmlUrl, timestamp, type World } from '../world/world.ts';
+import { apiUrl, htmlUrl, type World } from '../world/world.ts';
 import { nodeId, repositoryShape, userShape, type Shape } from './shapes.ts';
 
 export function workflowShape(

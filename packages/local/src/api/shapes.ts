@@ -1,5 +1,6 @@
+import { timestamp } from '@work-queue/ledger';
 import { accountOf, type Account } from '../world/credentials.ts';
-import { apiUrl, fullName, htmlUrl, timestamp, type World } from '../world/world.ts';
+import { apiUrl, fullName, htmlUrl, type World } from '../world/world.ts';
 
 export type Shape = Record<string, unknown>;
 

@@ -26,11 +26,6 @@ export function now({ clock, state }: Pick<World, 'clock' | 'state'>): number {
   return clock.now() + state.clockOffsetMs;
 }
 
-/** GitHub's form of a time: ISO 8601, in whole seconds. */
-export function timestamp(milliseconds: number): string {
-  return new Date(milliseconds).toISOString().replace(/\.\d+Z$/, 'Z');
-}
-
 export function nextId({ state }: World): number {
   return ++state.lastId;
 }

@@ -1,6 +1,7 @@
 import type { GitHub } from '@work-queue/github';
 import {
   defaultWorkerOf,
+  drainingIn,
   drainingPools,
   externalDependencies,
   type IdentifiedNode,
@@ -105,7 +106,6 @@ export class SubmissionReader {
 
 /** Includes the pools that this submission is about to install. */
 function poolsToDrain(state: QueueState, published: Published | undefined): string[] {
-  const configured = Object.entries(published?.settings.scheduling.pools ?? {});
-  const added = configured.filter(([name, { drain }]) => drain && !state.pools.has(name));
-  return [...drainingPools(state), ...added.map(([name]) => name)];
+  const configured = published ? drainingIn(published.settings.scheduling) : [];
+  return [...drainingPools(state), ...configured.filter((name) => !state.pools.has(name))];
 }

@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
-import { count, MAX_INPUT_BYTES, printable, QueueError } from '@work-queue/ledger';
+import { count, MAX_INPUT_BYTES, printable, QueueError, readAtMost } from '@work-queue/ledger';
 
 const CHUNK_BYTES = 1024 * 1024;
 const FILE_FAULTS: Record<string, string> = {
@@ -14,24 +14,19 @@ const FILE_FAULTS: Record<string, string> = {
 export async function readInputFile(path: string, maxBytes = MAX_INPUT_BYTES): Promise<string> {
   const refuse = (code: string, problem: string): QueueError =>
     new QueueError(code, `Could not read ${sourceName(path)}: ${problem}.`);
-  const tooLarge = (): QueueError =>
-    refuse('input_too_large', `it is larger than ${count(maxBytes, 'byte')}. Split it, or make it smaller`);
-  const chunks: Buffer[] = [];
-  let bytes = 0;
+  let content: Buffer | undefined;
   try {
-    if (path !== '-' && (await stat(path)).size > maxBytes) throw tooLarge();
-    const stream = path === '-' ? process.stdin : createReadStream(path, { highWaterMark: CHUNK_BYTES });
-    for await (const chunk of stream as AsyncIterable<Buffer>) {
-      bytes += chunk.length;
-      if (bytes > maxBytes) throw tooLarge();
-      chunks.push(chunk);
-    }
+    content = await readBytes(path, maxBytes);
   } catch (error) {
-    if (error instanceof QueueError) throw error;
     const { code = '' } = error as NodeJS.ErrnoException;
     throw refuse('input_unreadable', FILE_FAULTS[code] ?? `the system answered ${code}. Check the path`);
   }
-  const content = Buffer.concat(chunks);
+  if (!content) {
+    throw refuse(
+      'input_too_large',
+      `it is larger than ${count(maxBytes, 'byte')}. Split it, or make it smaller`,
+    );
+  }
   const text = new TextDecoder().decode(content);
   // UTF-16 with no byte order mark passes for UTF-8 with a NUL after each letter.
   const fault = text.indexOf(isUtf8(content) ? '\0' : '\ufffd');
@@ -40,6 +35,13 @@ export async function readInputFile(path: string, maxBytes = MAX_INPUT_BYTES): P
     'invalid_text',
     `line ${text.slice(0, fault).split('\n').length} is not UTF-8 text. Save it as UTF-8`,
   );
+}
+
+/** The bytes of a file, or of standard input for "-". Undefined when there are more than `maxBytes`. */
+export async function readBytes(path: string, maxBytes: number): Promise<Buffer | undefined> {
+  if (path === '-') return readAtMost(process.stdin, maxBytes);
+  if ((await stat(path)).size > maxBytes) return undefined;
+  return readAtMost(createReadStream(path, { highWaterMark: CHUNK_BYTES }), maxBytes);
 }
 
 export function sourceName(path: string): string {

@@ -3,6 +3,7 @@ import {
   adoptWork,
   checkPoolInstalled,
   deploymentForAdmission,
+  drainingIn,
   drainingPools,
   endLaunchBackoff,
   externalDependencies,
@@ -11,14 +12,13 @@ import {
   queueStats,
   type SkippedWork,
   syncRoutes,
-  workName,
   type WorkerStats,
+  workName,
   type WorkReference,
 } from '@work-queue/ledger';
 import { requireRole } from '../authority.ts';
 import { homeOf, type Ports } from '../ports.ts';
 import { type OperatorResult, publishChange, referencesTo } from './change.ts';
-import { drainingIn } from './policy.ts';
 
 export interface DeployRequest {
   /** The worker that is to take the Work of `workerProfile` or, without one, its own Work from an older contract. */
@@ -52,7 +52,7 @@ export async function deploy(ports: Ports, { requestId, ...request }: DeployRequ
     input: request,
     async plan({ state }, readPublished) {
       const published = await readPublished();
-      const newPools = drainingIn(published.settings).filter((name) => !state.pools.has(name));
+      const newPools = drainingIn(published.settings.scheduling).filter((name) => !state.pools.has(name));
       const pools = [...drainingPools(state), ...newPools].filter((name) => (pool ?? name) === name);
       const incoming = [...state.work.values()]
         .filter((work) => work.phase === 'queued' && isStrandedByWorker(state, work))

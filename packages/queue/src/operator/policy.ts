@@ -1,6 +1,7 @@
 import {
   applyLimits,
   checkName,
+  drainingIn,
   installedPolicy,
   isObject,
   operationsOf,
@@ -11,7 +12,6 @@ import {
   type Published,
   type QueueError,
   type QueueState,
-  type Settings,
   startEpoch,
   syncRoutes,
   validated,
@@ -41,11 +41,6 @@ export interface EpochRequest {
   requestId?: string;
 }
 
-/** The pools that drain under these settings. */
-export function drainingIn({ scheduling }: Settings): string[] {
-  return Object.entries(scheduling.pools).flatMap(([name, { drain }]) => (drain ? name : []));
-}
-
 export function showPolicy(ports: Ports): Promise<PolicyReport> {
   return Routes.during(ports, async (routes) => {
     const { state } = await ports.store.read();
@@ -69,7 +64,7 @@ export async function updateLimits(
     async plan(_, readPublished) {
       const published = await readPublished();
       return {
-        fill: { pools: drainingIn(published.settings), skipSync: true },
+        fill: { pools: drainingIn(published.settings.scheduling), skipSync: true },
         decide(draft) {
           syncRoutes(draft, published, []);
           applyLimits(draft, published.settings.scheduling);

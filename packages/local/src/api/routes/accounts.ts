@@ -1,5 +1,6 @@
+import { timestamp } from '@work-queue/ledger';
 import { findAccount, type Role } from '../../world/credentials.ts';
-import { timestamp, type World } from '../../world/world.ts';
+import { type World } from '../../world/world.ts';
 import { quotaOf } from '../quota.ts';
 import { ApiError, found, ok, requiredString, route, unsupported } from '../route.ts';
 import { userShape, type Shape } from '../shapes.ts';

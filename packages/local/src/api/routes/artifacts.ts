@@ -1,6 +1,7 @@
+import { timestamp } from '@work-queue/ledger';
 import { shortName } from '../../actions/filters.ts';
 import type { Artifact } from '../../results/index.ts';
-import { apiUrl, timestamp, type World } from '../../world/world.ts';
+import { apiUrl, type World } from '../../world/world.ts';
 import { paged } from '../paging.ts';
 import { ApiError, found, NO_CONTENT, ok, route, type ApiRequest, type Reply } from '../route.ts';
 import { nodeId, type Shape } from '../shapes.ts';

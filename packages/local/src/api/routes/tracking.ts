@@ -1,6 +1,7 @@
+import { timestamp } from '@work-queue/ledger';
 import { findAccount } from '../../world/credentials.ts';
 import { trackerOf, type IssueRecord } from '../../world/tracker.ts';
-import { now, timestamp, type World } from '../../world/world.ts';
+import { now, type World } from '../../world/world.ts';
 import { optionalStrings } from '../fields.ts';
 import { paged } from '../paging.ts';
 import { found, ok, route, type ApiRequest } from '../route.ts';

@@ -1,3 +1,4 @@
+import { timestamp } from '@work-queue/ledger';
 import {
   ensureLabel,
   type CommentRecord,
@@ -5,7 +6,7 @@ import {
   type IssueRecord,
   type PullRequestRecord,
 } from '../../world/tracker.ts';
-import { apiUrl, htmlUrl, timestamp, type World } from '../../world/world.ts';
+import { apiUrl, htmlUrl, type World } from '../../world/world.ts';
 import { nodeId, repositoryShape, userShape, type Shape } from '../shapes.ts';
 import { relationFields } from './relations.ts';
 
