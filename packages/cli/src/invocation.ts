@@ -9,8 +9,7 @@ import { type Line, Terminal } from './output/terminal.ts';
 import { selectRepository } from './setting/repository.ts';
 import { selectServer } from './setting/server.ts';
 import { findToken } from './setting/token.ts';
-
-const INTERRUPTIONS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+import { INTERRUPTIONS } from './signals.ts';
 
 /** Unlike dying of the signal, this runs the exit handlers, which remove the temporary Git storage. */
 function exitOnSignal(signal: NodeJS.Signals): void {

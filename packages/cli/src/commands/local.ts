@@ -4,6 +4,7 @@ import type { Rehearsal } from '@work-queue/local';
 import { parseDuration } from '@work-queue/queue/input/times';
 import { InvalidArgumentError, type Command } from 'commander';
 import { wholeNumber } from '../define.ts';
+import { INTERRUPTIONS } from '../signals.ts';
 
 type FaultRates = NonNullable<Rehearsal['faults']>;
 type Pairs = Record<string, string>;
@@ -28,7 +29,6 @@ const FAULTS: readonly (keyof FaultRates)[] = [
   'kill-job',
 ];
 const MAX_ADVANCE_DAYS = 3650;
-const INTERRUPTIONS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
 function refuse(message: string): never {
   throw new InvalidArgumentError(message);

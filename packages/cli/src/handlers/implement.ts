@@ -14,13 +14,13 @@ import type { Invocation } from '../invocation.ts';
 import { type Place, variable } from '../setting/ask.ts';
 import { selectServer } from '../setting/server.ts';
 import { findToken } from '../setting/token.ts';
+import { INTERRUPTIONS } from '../signals.ts';
 
 type Flags = Omit<ImplementOptions, 'leaseLimitMs' | 'staleAfterMs'> & {
   leaseLimit: string;
   staleAfter: string;
 };
 
-const INTERRUPTIONS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 /** A lock's stamp has whole seconds, so in a shorter window a live lock could look stale. */
 const MIN_WINDOW_MS = 2000;
 const MAX_WINDOW_MS = 365 * DAY_MS;
@@ -64,7 +64,12 @@ export async function run(invocation: Invocation, flags: Flags): Promise<void> {
   for (const name of INTERRUPTIONS) process.once(name, interrupt);
   try {
     const reports = implement(options, {
-      ...{ cwd, env, signal, hostname: hostname(), clock: systemClock, random: systemRandom },
+      cwd,
+      env,
+      signal,
+      hostname: hostname(),
+      clock: systemClock,
+      random: systemRandom,
       gitHubLogin: (serverUrl) => gitHubLogin(serverUrl, { env, cwd }),
       pause: (milliseconds) => sleep(milliseconds, undefined, { signal }).catch(() => undefined),
       say: (line) => invocation.err.print([line]),

@@ -95,7 +95,8 @@ function dependencyCells(dependency: DependencyStatus): Cell[] {
     ];
   }
   const { repository, number, condition, satisfied, detail } = dependency;
-  const seen = satisfied === null ? 'not checked yet' : satisfied ? condition : `not ${condition}`;
+  const finding = satisfied ? condition : `not ${condition}`;
+  const seen = satisfied === null ? 'not checked yet' : finding;
   return [`${repository}#${number}`, seen, detail ?? ''];
 }
 

@@ -67,7 +67,8 @@ async function show(invocation: Invocation): Promise<void> {
 }
 
 function shown(value: Json): string {
-  return value === null ? 'not set' : typeof value === 'string' ? value : JSON.stringify(value);
+  if (value === null) return 'not set';
+  return typeof value === 'string' ? value : JSON.stringify(value);
 }
 
 function policyLines(policy: Policy): Line[] {

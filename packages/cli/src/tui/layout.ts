@@ -45,8 +45,10 @@ export function tooSmall({ columns, rows }: Size): string {
 /** Keeps what was last computed, for as long as its source is the same object. */
 function latest<Value>(): (source: unknown, compute: () => Value) => Value {
   let last: { source: unknown; value: Value } | undefined;
-  return (source, compute) =>
-    (last && last.source === source ? last : (last = { source, value: compute() })).value;
+  return (source, compute) => {
+    if (!last || last.source !== source) last = { source, value: compute() };
+    return last.value;
+  };
 }
 
 function keysLine({ mode, tree }: Browser, columns: number): Line {

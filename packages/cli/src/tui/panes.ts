@@ -104,11 +104,10 @@ export function detailLines(tree: Tree): Line[] {
     archived > 0
       ? [styled('dim', 'Older settled Work is in the archive, which "work-queue state --graph ID" searches.')]
       : [];
-  if (!row)
-    return sections(
-      [state.seq === 0 ? NO_QUEUE : tree.search ? 'No Work matches.' : 'There is no Work.'],
-      older,
-    );
+  if (!row) {
+    const noWork = tree.search ? 'No Work matches.' : 'There is no Work.';
+    return sections([state.seq === 0 ? NO_QUEUE : noWork], older);
+  }
   if (row.type === 'graph') {
     const { work_by_state, stranded } = progressOf(state, tree.workIn(row.graph_id), reading.now);
     const counts = WORK_STATES.filter((one) => work_by_state[one] > 0).map((one) => [
