@@ -1,33 +1,20 @@
-import { execFileSync, spawnSync } from 'node:child_process';
-import {
-  appendFileSync,
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  writeFileSync,
-} from 'node:fs';
-import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
-import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import { spawnSync } from 'node:child_process';
+import { appendFileSync, existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeEach, expect, test } from '@jest/globals';
 import { readQueueWorkflow, readWorkerContract } from '@work-queue/workflows/contract';
 import { SAMPLES } from '@work-queue/workflows/testing/sample-folder';
+import { installation, Project } from './support/project.ts';
 
-const BIN = fileURLToPath(new URL('../bin/work-queue.mjs', import.meta.url));
+const BIN = join(installation, 'bin/work-queue.mjs');
 const FOLDER = '.github/workflows';
 const VENDORED = '.github/work-queue';
+let project: Project;
 let root: string;
 
-const git = (...args: string[]) => execFileSync('git', args, { cwd: root, encoding: 'utf8' });
+const git = (...args: string[]) => project.git(...args);
 const read = (path: string) => readFileSync(join(root, path), 'utf8');
-
-function write(path: string, content: string | Buffer) {
-  mkdirSync(dirname(join(root, path)), { recursive: true });
-  writeFileSync(join(root, path), content);
-}
+const write = (path: string, content: string | Buffer) => project.write({ [path]: content });
 
 function workQueue(args: string, { cwd = root, bin = BIN } = {}) {
   const { status, stdout, stderr } = spawnSync(process.execPath, [bin, ...args.split(' ')], {
@@ -41,10 +28,9 @@ const success = (text: string) => ({ status: 0, output: expect.stringContaining(
 const failure = (text: string, status = 1) => ({ status, output: expect.stringContaining(text) });
 
 beforeEach(() => {
-  root = mkdtempSync(join(tmpdir(), 'init-'));
-  git('init', '--quiet');
+  project = new Project();
+  root = project.root;
 });
-afterEach(() => rmSync(root, { recursive: true }));
 
 test("init, from a subfolder, writes a queue that survives the repository's own settings", () => {
   write('.gitignore', 'dist/\nbin/\n*.js\n*.json\n');

@@ -116,8 +116,7 @@ export function startJob(options: JobOptions = {}) {
   const intentsFile = join(folder, 'intents.jsonl');
   fs.writeFileSync(join(folder, 'snapshot.json'), JSON.stringify(snapshot));
   fs.writeFileSync(intentsFile, '');
-  const launcher = `#!/bin/sh\nexec "${cliCommand([]).join('" "')}" "$@"\n`;
-  fs.writeFileSync(join(folder, 'work-queue'), launcher, { mode: 0o755 });
+  fs.writeFileSync(join(folder, 'work-queue'), ledger.launcherScript(...cliCommand([])), { mode: 0o755 });
   const env = { ...testEnvironment(), WORK_QUEUE_DIR: folder, PATH: folder + delimiter + process.env.PATH };
 
   const run = (args: string[], more: ProcessOptions = {}) =>

@@ -2,16 +2,15 @@ import { afterEach, expect, jest } from '@jest/globals';
 import { Invocation } from '@work-queue/cli/invocation';
 import { runProgram } from '@work-queue/cli/program';
 import { createRedactor } from '@work-queue/effects';
-import { connectGitHub } from '@work-queue/github';
 import type { Outgoing } from '@work-queue/github/http/exchange';
 import type { Reply } from '@work-queue/github/http/reply';
 import { DEFAULT_BRANCH } from '@work-queue/ledger';
 import { type Connection, dispatchNext, finishWorker, submit, systemRandom } from '@work-queue/queue';
-import { LedgerStore } from '@work-queue/store';
 import { MemoryBranch } from '@work-queue/store/testing/memory-branch';
-import { ADDRESS, ADMIN_LOGIN, MemoryGitHub } from '../simulation/github/memory-github.ts';
+import { ADMIN_LOGIN, MemoryGitHub } from '../simulation/github/memory-github.ts';
 import { reply, resolvePage, serve } from '../simulation/github/routes.ts';
 import { workerFile, workerPath } from '../simulation/scenario/workers.ts';
+import { memoryPorts } from '../support/memory-ports.ts';
 import { installation } from '../support/project.ts';
 
 export const PRIVATE = 'private-text';
@@ -30,19 +29,13 @@ export class MemoryQueue {
   intercept: (request: Outgoing) => Reply | undefined | void = () => undefined;
 
   constructor(settings: object = {}, branchName = DEFAULT_BRANCH) {
-    const clock = { now: () => this.now, sleep: async (ms: number) => void (this.now += ms) };
     const exchange = async (request: Outgoing) =>
       this.intercept(resolvePage(request)) ??
       (NOT_SIMULATED.test(request.route)
         ? reply(404, { message: 'Not Found' })
         : serve(this.github, request, { login: ADMIN_LOGIN }));
-    const github = connectGitHub({ ...ADDRESS, token: 'token', clock, exchange });
     this.branch = new MemoryBranch({ name: branchName });
-    this.ports = {
-      store: new LedgerStore({ branch: this.branch, clock, random: systemRandom }),
-      remote: { source: this.github.source, tagCommit: async (name) => this.github.tags.get(name) },
-      ...{ github, effectsGitHub: github, clock, random: systemRandom, actor: async () => ADMIN_LOGIN },
-    } as Connection;
+    this.ports = memoryPorts(this, { actor: ADMIN_LOGIN, exchange }) as Connection;
     this.github.commit({ [WORKER]: workerFile(1) });
     this.configure(settings);
   }

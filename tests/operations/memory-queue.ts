@@ -1,15 +1,13 @@
 /** The real operations, store and GitHub client in this process, with a clock that moves only when something sleeps. */
 import { createRedactor } from '@work-queue/effects';
-import { connectGitHub } from '@work-queue/github';
 import type { Outgoing } from '@work-queue/github/http/exchange';
 import type { Reply } from '@work-queue/github/http/reply';
 import { FINISH_TOOL, statusOf } from '@work-queue/ledger';
 import { finishWorker, type Ports, submit } from '@work-queue/queue';
-import { systemRandom } from '@work-queue/queue/connect';
-import { LedgerStore } from '@work-queue/store';
 import { MemoryBranch } from '@work-queue/store/testing/memory-branch';
-import { ADDRESS, JOB_LOGIN, MemoryGitHub, type Run } from '../simulation/github/memory-github.ts';
+import { JOB_LOGIN, MemoryGitHub, type Run } from '../simulation/github/memory-github.ts';
 import { serve, shortRoute } from '../simulation/github/routes.ts';
+import { memoryPorts } from '../support/memory-ports.ts';
 import { tasks, worker } from '../support/queue-workflows.ts';
 
 export const WORKER_PATH = '.github/workflows/worker.yml';
@@ -44,17 +42,9 @@ export class MemoryQueue {
 
   /** Those of a new job. */
   ports(): Ports {
-    const clock = { now: () => this.now, sleep: async (milliseconds) => void (this.now += milliseconds) };
     const exchange = async (request: Outgoing) =>
       this.intercept(shortRoute(request), request) || serve(this.github, request, { login: JOB_LOGIN });
-    const github = connectGitHub({ ...ADDRESS, token: 'token', principal: JOB_LOGIN, clock, exchange });
-    const { source, tags } = this.github;
-    return {
-      store: new LedgerStore({ branch: this.branch, clock, random: systemRandom }),
-      remote: { source, tagCommit: async (name) => tags.get(name) },
-      ...{ github, effectsGitHub: github, clock, random: systemRandom },
-      actor: async () => JOB_LOGIN,
-    };
+    return memoryPorts(this, { actor: JOB_LOGIN, principal: JOB_LOGIN, exchange });
   }
 
   submit(amount: number, contract?: object) {
@@ -69,7 +59,9 @@ export class MemoryQueue {
         run: { id, path, headSha, actor, event: 'workflow_dispatch', attempt: 1 },
         assignment: JSON.parse(inputs.work_queue_assignment),
         readStaged: async () => calls && stagedText(calls),
-        ...{ workers: [], staged: false, redactor },
+        workers: [],
+        staged: false,
+        redactor,
       });
     } finally {
       this.github.moveRun(run, 'completed', 'success');
