@@ -1,1 +1,1 @@
-export { type Host, runAgentTools } from './main.ts';
+export { runAgentTools } from './main.ts';

@@ -78,7 +78,8 @@ export function readFolder(
       for (const name of readdirSync(join(folder, path)).sort()) visit(`${path}/${name}`);
       return;
     }
-    if (files.size + withheld.size >= MAX_FILES || (bytes += stats.size) > MAX_MEMORY_BYTES) {
+    bytes += stats.size;
+    if (files.size + withheld.size >= MAX_FILES || bytes > MAX_MEMORY_BYTES) {
       throw new QueueError(
         'memory_too_large',
         `Nothing was saved: ${folder} may hold ${count(MAX_FILES, 'file')} and ${count(MAX_MEMORY_BYTES, 'byte')}. Keep less in it.`,
