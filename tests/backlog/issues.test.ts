@@ -117,6 +117,12 @@ describe('sub-issues', () => {
     expect(await commentsOn(github, children[0])).toHaveLength(1);
   });
 
+  test('that a person closes as not planned are not reported as done', async () => {
+    const { children, ports, taken } = await parentOf('a');
+    await github.api(`PATCH /issues/${children[0]}`, { state: 'closed', state_reason: 'not_planned' });
+    expect(await finish(ports, taken, 0, 'failed')).toMatchObject([{ state: 'gone' }]);
+  });
+
   test('that a person reopens are worked again, and not closed by a re-run', async () => {
     const { children, ports, taken } = await parentOf('a');
     await finish(ports, taken, 0);

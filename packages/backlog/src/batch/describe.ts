@@ -8,7 +8,7 @@ export const STATE_WORDS: Record<Settled['state'], string> = {
   done: 'done',
   failed: 'failed, and will be tried again',
   given_up: 'failed, and has no attempts left',
-  gone: 'was removed or reworded meanwhile, so nothing was recorded',
+  gone: 'was removed, reworded or called off meanwhile, so nothing was recorded',
 };
 
 export function describeTaken({ batch, items, givenUp, remaining }: Taken): string {
@@ -22,7 +22,8 @@ export function givenUpWarnings({ givenUp }: Taken): QueueError[] {
   return [
     new QueueError(
       'backlog_given_up',
-      `Passed over ${count(givenUp.length, 'item')} with no attempts left: ${names.join(', ')}${givenUp.length > MAX_NAMED ? ', …' : ''}.`,
+      `Passed over ${count(givenUp.length, 'item')} with no attempts left: ${names.join(', ')}${givenUp.length > MAX_NAMED ? ', …' : ''}. ` +
+        'To try one again, delete its failure comments or, in workqueue.json, move it from "failed" to "pending".',
     ),
   ];
 }

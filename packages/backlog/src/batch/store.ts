@@ -39,7 +39,7 @@ export interface ItemResult {
 
 export interface Settled {
   id: string;
-  /** `failed` will be offered again. `gone` was removed or reworded after it was taken. */
+  /** `failed` will be offered again. `gone` was removed, reworded or called off after it was taken. */
   state: 'done' | 'failed' | 'given_up' | 'gone';
   note: string;
 }

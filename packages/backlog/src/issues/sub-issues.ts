@@ -27,7 +27,7 @@ export function subIssueStore(ports: IssuePorts, parent: number): BacklogStore {
     { status, note }: ItemResult,
   ): Promise<Settled['state']> {
     if (!child) return 'gone';
-    if (child.state === 'closed') return 'done';
+    if (child.state === 'closed') return (child.stateReason ?? 'completed') === 'completed' ? 'done' : 'gone';
     const { repository, number, title } = child;
     const [thread, subject] = [await readThread(child), await roundOf(child)];
     if (status === 'failed') return thread.fail(subject, batch, title, note);
