@@ -24,8 +24,8 @@ export class Pacer {
         if (finished) return true;
         // The same issues would go to the same worker, which has just got nowhere with them.
         if (outcomes.some(({ outcome }) => outcome !== 'dropped')) return false;
-        // With only drops, the listing lags behind the issues and needs time.
-        if (outcomes.length > 0) await this.wait();
+        // No listed issue was workable at its turn, so the listing lags behind the issues and needs time.
+        await this.wait();
         return true;
       case 'backpressure':
         if (!review_stalled) await this.wait();
