@@ -206,6 +206,15 @@ test('a worker that pushed but died before the hand-off is advanced, and the dra
   ]);
 });
 
+test('a re-work that crashed is still a re-work once it is reclaimed', async () => {
+  const site = await gitLabSite();
+  site.open([WORKING], { agoMs: HOUR });
+  await site.addChange({ text: 'Closes #1', head: 'ai/1-old-title', agoMs: 3 * HOUR });
+  const { worker, jobs } = await workerThat(() => handOn(site, 1));
+  await drain(site, cloneOf(site), { worker });
+  expect(jobs).toMatchObject([{ branch: 'ai/1-old-title', rework: true }]);
+});
+
 test('a drain that loses its lock stops, and leaves the lock', async () => {
   const site = await gitLabSite();
   const project = cloneOf(site);

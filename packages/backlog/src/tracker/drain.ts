@@ -148,7 +148,8 @@ export class Drain {
     const { branch, target, changeUrl } = await destinationOf(this.scene, issue);
     return {
       issue: { number, title, url, labels },
-      rework: carries(issue, config.labels.changesRequested),
+      // A re-work that crashed comes back as `ready`, and still has its change.
+      rework: changeUrl !== null || carries(issue, config.labels.changesRequested),
       tracker: config.tracker,
       forge: config.forge,
       repository: this.crew.repository,

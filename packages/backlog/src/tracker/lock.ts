@@ -136,7 +136,7 @@ export class DrainLock {
     if (!this.isOurs()) {
       throw new QueueError(
         'lock_lost',
-        'The lock was removed or taken over, so this drain has stopped and left it alone.',
+        'The lock was removed or taken over, so this drain has stopped and left it alone. Run it again once no other is running.',
       );
     }
     this.stamp();
