@@ -5,7 +5,7 @@ inputs:
     description: cache-memory (in /tmp/gh-aw/cache-memory) or repo-memory (in /tmp/gh-aw/repo-memory-default).
     required: true
   operation:
-    description: restore; read, which restores and never saves; or commit, in the job that may write repo-memory.
+    description: restore; read, which never saves; stage, which leaves saving a cache to a later job, as restore does for repo-memory; or commit, in that job.
     default: restore
   cache-key:
     description: Workflows with the same key share their cache-memory. By default, each has its own.

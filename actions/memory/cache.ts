@@ -1,13 +1,16 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { exportVariable, getState, saveState } from '@actions/core';
-import { CACHE_MEMORY, readFolder } from '@work-queue/backlog/memory/folder';
-import { digestOf, hashText, QueueError } from '@work-queue/ledger';
+import { exportVariable } from '@actions/core';
+import { changesBetween } from '@work-queue/backlog/memory/branch';
+import { CACHE_MEMORY, filesToSave, readFolder, writeFolder } from '@work-queue/backlog/memory/folder';
+import { hashText, QueueError } from '@work-queue/ledger';
 import { systemRandom } from '@work-queue/queue/connect';
 import { textInput } from '../support/inputs.ts';
 import { thisRun } from '../support/job.ts';
 import type { Step } from '../support/step.ts';
+import { downloadChanges, keepOriginal, originalOf, uploadChanges } from './hand-over.ts';
 import { holdFolder, releaseFolder } from './hold.ts';
+import { restoreNewest } from './newest-entry.ts';
 
 const { path, variable } = CACHE_MEMORY;
 
@@ -16,36 +19,63 @@ function keyPrefix(): string {
   return `work-queue-memory-${hashText(textInput('cache-key') ?? thisRun().path, 16)}-`;
 }
 
-function digestOfFiles(files: ReadonlyMap<string, Buffer>): string {
-  return digestOf([...files].map(([name, content]) => [name, content.toString('base64')]));
-}
-
 /** The first step of a job that asks restores it, and that step's `post` saves it. */
 export async function restoreCacheMemory(step: Step): Promise<void> {
   if (process.env[variable]) return;
   await holdFolder(path);
   const { restoreCache } = await import('@actions/cache');
-  if (!(await restoreCache([path], keyPrefix(), [keyPrefix()]))) {
-    step.log('No cache-memory was restored: it is new, was evicted, or could not be read.');
+  if (!(await restoreNewest((options) => restoreCache([path], keyPrefix(), [keyPrefix()], options)))) {
+    step.log('No cache-memory was restored: it is new, was evicted, or the cache service is down.');
   }
-  saveState('cache', digestOfFiles(readFolder(path, step.redactor).files));
+  await keepOriginal('cache-memory', readFolder(path, step.redactor).files);
   exportVariable(variable, path);
 }
 
-export async function saveCacheMemory(step: Step, mayWrite = true): Promise<void> {
-  if (!getState('cache')) return;
+async function saveFolder(): Promise<void> {
+  const { saveCache } = await import('@actions/cache');
+  if ((await saveCache([path], `${keyPrefix()}${thisRun().id}-${systemRandom.hex(8)}`)) !== -1) return;
+  throw new QueueError(
+    'memory_not_saved',
+    "Cache-memory was not saved, so the next run will repeat this one's items. The cause is in the log above.",
+  );
+}
+
+/** `operation` is that of the step that restored it. */
+export async function saveCacheMemory(step: Step, operation = 'restore'): Promise<void> {
+  const original = await originalOf('cache-memory');
+  if (!original) return;
   await releaseFolder(path, async () => {
-    if (!mayWrite) return;
-    const { files, withheld } = readFolder(path, step.redactor);
-    for (const name of withheld.keys()) rmSync(join(path, name));
-    step.fail([...withheld.values()]);
+    if (operation === 'read') return;
+    const { files, withheld, problems } = filesToSave(path, original, step.redactor);
+    step.fail(problems);
     // A job that changed nothing must not bury another's progress, least of all after a restore that failed.
-    if (digestOfFiles(files) === getState('cache')) return;
-    const { saveCache } = await import('@actions/cache');
-    if ((await saveCache([path], `${keyPrefix()}${thisRun().id}-${systemRandom.hex(8)}`)) !== -1) return;
-    throw new QueueError(
-      'memory_not_saved',
-      "Cache-memory was not saved, so the next run will repeat this one's items. The cause is in the log above.",
-    );
+    const isChanged = changesBetween(original, files).length > 0;
+    if (operation === 'stage') {
+      const names = isChanged ? [...new Set([...original.keys(), ...files.keys()])] : [];
+      const whole = names.map((name) => ({ path: name, after: files.get(name)?.toString('base64') }));
+      return uploadChanges('cache-memory', whole);
+    }
+    if (!isChanged) return;
+    for (const name of withheld) rmSync(join(path, name));
+    writeFolder(path, new Map([...files].filter(([name]) => withheld.includes(name))));
+    await saveFolder();
+  });
+}
+
+/** It is given the whole folder, since a trusted job must not unpack an entry that an untrusted one could have made. */
+export async function commitCacheMemory(step: Step): Promise<void> {
+  const whole = await downloadChanges('cache-memory');
+  if (whole.length === 0) return;
+  await holdFolder(path);
+  await releaseFolder(path, async () => {
+    for (const { path: name, after } of whole) {
+      try {
+        if (after !== undefined) writeFolder(path, new Map([[name, Buffer.from(after, 'base64')]]));
+      } catch (error) {
+        if (!(error instanceof QueueError)) throw error;
+        step.fail([error]);
+      }
+    }
+    await saveFolder();
   });
 }

@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readlinkSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { whileLocked } from '@work-queue/backlog/memory/folder';
 import { QueueError } from '@work-queue/ledger';
 import { runnerVariable } from '../support/job.ts';
 
@@ -28,23 +29,28 @@ function isLive(token: string): boolean {
   }
 }
 
+/** Two jobs that both found the holder dead must not both replace it, so the check and the change share a lock. */
+export async function tryToHold(folder: string, token: string): Promise<boolean> {
+  const isTaken = (): boolean => {
+    const holder = holderOf(folder);
+    return holder !== undefined && holder !== token && isLive(holder);
+  };
+  if (isTaken()) return false;
+  return whileLocked(`${folder}.holder`, () => {
+    if (isTaken()) return false;
+    rmSync(`${folder}.holder`, { force: true });
+    symlinkSync(token, `${folder}.holder`);
+    return true;
+  });
+}
+
 /** A memory folder has one path on a machine, which several runners may share. This waits for it, and empties it. */
 export async function holdFolder(folder: string): Promise<void> {
   writeFileSync(ownToken(), '');
   mkdirSync(dirname(folder), { recursive: true });
-  for (let waitedMs = 0; holderOf(folder) !== ownToken(); waitedMs += POLL_MS) {
-    const holder = holderOf(folder);
-    if (holder && isLive(holder)) {
-      if (waitedMs >= WAIT_MS) throw inUse(folder);
-      await sleep(POLL_MS);
-      continue;
-    }
-    if (holder) rmSync(`${folder}.holder`, { force: true });
-    try {
-      symlinkSync(ownToken(), `${folder}.holder`);
-    } catch (error) {
-      if (!holderOf(folder)) throw error;
-    }
+  for (let waitedMs = 0; !(await tryToHold(folder, ownToken())); waitedMs += POLL_MS) {
+    if (waitedMs >= WAIT_MS) throw inUse(folder);
+    await sleep(POLL_MS);
   }
   rmSync(folder, { recursive: true, force: true });
   mkdirSync(folder);

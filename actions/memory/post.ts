@@ -5,7 +5,7 @@ import { handOverRepoMemory } from './repository.ts';
 
 export const main = (): Promise<void> =>
   Step.run(async (step) => {
-    const mayWrite = textInput('operation') !== 'read';
-    await saveCacheMemory(step, mayWrite);
-    await handOverRepoMemory(step, mayWrite);
+    const operation = textInput('operation');
+    await saveCacheMemory(step, operation);
+    await handOverRepoMemory(step, operation !== 'read');
   });

@@ -4,6 +4,7 @@ import {
   mkdirSync,
   readdirSync,
   readFileSync,
+  realpathSync,
   renameSync,
   writeFileSync,
 } from 'node:fs';
@@ -32,19 +33,27 @@ export function folderFiles(folder: string): MemoryFiles {
     place: printable(folder),
     writeIntervalMs: 0,
     read: () => Promise.resolve(read()),
-    async change(_message, edit) {
+    change(_message, edit) {
       mkdirSync(folder, { recursive: true });
-      const { lock } = (await import('proper-lockfile')).default;
-      const release = await lock(folder, { retries: { retries: 200, minTimeout: 10, maxTimeout: 100 } });
-      try {
+      return whileLocked(realpathSync(folder), () => {
         const { result, files } = edit(read());
         writeFolder(folder, files);
         return result;
-      } finally {
-        await release();
-      }
+      });
     },
   };
+}
+
+/** One process at a time for each path, which need not exist. The wait outlasts the lock of a process that died. */
+export async function whileLocked<T>(path: string, action: () => T): Promise<T> {
+  const { lock } = (await import('proper-lockfile')).default;
+  const retries = { retries: 200, minTimeout: 10, maxTimeout: 100 };
+  const release = await lock(path, { realpath: false, retries });
+  try {
+    return action();
+  } finally {
+    await release();
+  }
 }
 
 /** Each file is replaced in one step, so a job that is cancelled leaves none half written. */
@@ -85,12 +94,26 @@ export function readFolder(
         `Nothing was saved: ${folder} may hold ${count(MAX_FILES, 'file')} and ${count(MAX_MEMORY_BYTES, 'byte')}. Keep less in it.`,
       );
     }
-    if (!stats.isFile()) return withhold(path, 'memory holds only regular files');
+    if (!stats.isFile()) return withhold(path, 'memory holds only regular files. Copy its content instead');
     const content = readFileSync(join(folder, path));
     const text = `${path}\n${content.toString()}`;
     if (redactor.text(text) === text) files.set(path, content);
-    else withhold(path, 'it holds a secret');
+    else withhold(path, 'it holds a secret. Keep secrets out of memory');
   };
   for (const name of existsSync(folder) ? readdirSync(folder).sort() : []) visit(name);
   return { files, withheld };
+}
+
+/** What a job leaves in its memory. A file that is withheld keeps the version that was restored. */
+export function filesToSave(
+  folder: string,
+  original: Files,
+  redactor: Redactor,
+): { files: Files; withheld: string[]; problems: QueueError[] } {
+  const { files, withheld } = readFolder(folder, redactor);
+  return {
+    files: new Map([...files, ...[...original].filter(([name]) => withheld.has(name))]),
+    withheld: [...withheld.keys()],
+    problems: [...withheld.values()],
+  };
 }

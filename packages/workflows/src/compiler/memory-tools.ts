@@ -12,6 +12,9 @@ const FOLDERS = {
 
 type MemoryTool = keyof typeof FOLDERS;
 
+/** Both leave saving to the trusted job. */
+const RESTORE = { 'cache-memory': 'stage', 'repo-memory': undefined };
+
 function memoryTools({ tools }: Frontmatter): MemoryTool[] {
   // A key with nothing after it turns its tool on.
   return (Object.keys(FOLDERS) as MemoryTool[]).filter(
@@ -38,23 +41,22 @@ export function restoreSteps(
   return memoryTools(frontmatter).map((store) => ({
     name: `Restore ${store}`,
     uses: actionReference(actions, 'memory'),
-    with: { store, operation: outputs.staged ? 'read' : undefined, redact },
+    with: { store, operation: outputs.staged ? 'read' : RESTORE[store], redact },
   }));
 }
 
-/** The step follows a `finish` that succeeded, so no item is recorded as done without its outputs. */
+/** The steps follow a `finish` that succeeded, so no item is recorded as done without its outputs. */
 export function memoryCommit(
   { frontmatter, outputs }: Definition,
   actions: ActionSource,
 ): { steps: Mapping[]; permissions: TokenPermissions } {
-  if (outputs.staged || !memoryTools(frontmatter).includes('repo-memory'))
-    return { steps: [], permissions: {} };
-  const step = {
-    name: 'Commit repo-memory',
+  const stores = outputs.staged ? [] : memoryTools(frontmatter);
+  const steps = stores.map((store) => ({
+    name: `Commit ${store}`,
     uses: actionReference(actions, 'memory'),
-    with: { store: 'repo-memory', operation: 'commit' },
-  };
-  return { steps: [step], permissions: { contents: 'write' } };
+    with: { store, operation: 'commit' },
+  }));
+  return { steps, permissions: stores.includes('repo-memory') ? { contents: 'write' } : {} };
 }
 
 export function memoryFolders(frontmatter: Frontmatter): string[] {

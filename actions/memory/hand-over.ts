@@ -1,0 +1,43 @@
+import { mkdtemp, readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { getState, saveState } from '@actions/core';
+import type { Files } from '@work-queue/backlog/memory/memory-store';
+import { parseJson, QueueError, validated } from '@work-queue/ledger';
+import { type MemoryChanges, validateMemoryChanges } from '@work-queue/schemas';
+import { downloadStaged, stagedArtifactName, uploadArtifact } from '../support/artifacts.ts';
+import { runnerVariable, thisRun } from '../support/job.ts';
+
+type Memory = 'cache-memory' | 'repo-memory';
+
+const CHANGES_FILE = 'memory-changes.json';
+
+async function temporaryJson(name: string, value: unknown): Promise<string> {
+  const file = join(await mkdtemp(join(runnerVariable('RUNNER_TEMP'), 'work-queue-memory-')), name);
+  await writeFile(file, JSON.stringify(value));
+  return file;
+}
+
+/** Keeps the files as they were restored, for this step's `post`. */
+export async function keepOriginal(memory: Memory, files: Files): Promise<void> {
+  const entries = [...files].map(([name, content]) => [name, content.toString('base64')]);
+  saveState(memory, await temporaryJson('original', entries));
+}
+
+/** Undefined unless this step restored the memory. */
+export async function originalOf(memory: Memory): Promise<Files | undefined> {
+  if (!getState(memory)) return undefined;
+  const entries = JSON.parse(await readFile(getState(memory), 'utf8')) as [string, string][];
+  return new Map(entries.map(([name, content]) => [name, Buffer.from(content, 'base64')]));
+}
+
+export async function uploadChanges(memory: Memory, changes: MemoryChanges): Promise<void> {
+  const name = stagedArtifactName(thisRun().attempt, { name: memory, file: CHANGES_FILE });
+  await uploadArtifact(name, [await temporaryJson(CHANGES_FILE, changes)]);
+}
+
+export async function downloadChanges(memory: Memory): Promise<MemoryChanges> {
+  const staged = await downloadStaged(thisRun().attempt, { name: memory, file: CHANGES_FILE });
+  const content = staged?.content ?? '[]';
+  if (content instanceof QueueError) throw content;
+  return validated(validateMemoryChanges, parseJson(content, CHANGES_FILE), 'invalid_artifact', CHANGES_FILE);
+}

@@ -1,0 +1,15 @@
+import { createRedactor } from '@work-queue/effects/redactor';
+import { expect, test } from '@jest/globals';
+import { temporaryFolder } from '../../../../tests/support/project.ts';
+import { filesToSave, writeFolder } from './folder.ts';
+
+const filesOf = (texts: Record<string, string>) =>
+  new Map(Object.entries(texts).map(([name, text]) => [name, Buffer.from(text)]));
+
+test('a file that gains a secret keeps the version that was restored', () => {
+  const [folder, secret] = [temporaryFolder(), 'correct-horse-battery'];
+  writeFolder(folder, filesOf({ queue: secret, added: secret, notes: 'new' }));
+  const original = filesOf({ queue: 'old', notes: 'old', removed: 'old' });
+  const { files, withheld } = filesToSave(folder, original, createRedactor([secret]));
+  expect([files, withheld]).toEqual([filesOf({ notes: 'new', queue: 'old' }), ['added', 'queue']]);
+});
