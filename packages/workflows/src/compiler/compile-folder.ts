@@ -18,7 +18,14 @@ import { parseWorkflowFile } from '../reading/workflow-file.ts';
 import { projectorApp } from './app-token.ts';
 import { readDefinition, type Definition } from './definition.ts';
 import { renderLock } from './lock.ts';
-import { COMPILE_ERROR, keepsBacklog, lineProblem, splitMarkdown, usesQueue } from './markdown.ts';
+import {
+  COMPILE_ERROR,
+  hasTriggers,
+  keepsBacklog,
+  lineProblem,
+  splitMarkdown,
+  usesQueue,
+} from './markdown.ts';
 
 /** The text of each file in the workflows folder, by file name. */
 export type FolderFiles = ReadonlyMap<string, string>;
@@ -47,6 +54,9 @@ export function compileFolder(folder: FolderFiles, options: CompileOptions = {})
   const sources = readSources(folder, named);
   const notes: string[] = [];
   const workers = workersIn(folder, sources, notes);
+
+  const passedOver = named.length > 0 ? [] : passedOverNotes(folder, sources);
+  notes.push(...passedOver);
 
   const files = new Map<string, string | undefined>();
   const problems: string[] = [];
@@ -85,7 +95,7 @@ export function compileFolder(folder: FolderFiles, options: CompileOptions = {})
     throw new QueueError(
       COMPILE_ERROR,
       `No workflow in ${WORKFLOWS_FOLDER} uses the queue. Add a Markdown file with \`tools.work-queue\` in its ` +
-        'frontmatter, or run `work-queue init`.',
+        ['frontmatter, or run `work-queue init`.', ...passedOver].join('\n'),
     );
   }
   const events = folder.get(ISSUE_EVENTS_FILE);
@@ -157,6 +167,17 @@ function readSources(folder: FolderFiles, named: readonly string[]): Map<string,
     sources.set(name, definition);
   }
   return sources;
+}
+
+/** A workflow with no queue may be meant for another compiler, but with no lock at all it would never run. */
+function passedOverNotes(folder: FolderFiles, sources: ReadonlyMap<string, unknown>): string[] {
+  return markdownNames(folder)
+    .filter((name) => !sources.has(name) && !folder.has(`${name}.lock.yml`) && isWorkflowName(name))
+    .filter((name) => hasTriggers(folder.get(`${name}.md`) ?? ''))
+    .map(
+      (name) =>
+        `${pathOf(name)}.md uses no queue, and was passed over. To compile it, run \`work-queue compile ${name}\`.`,
+    );
 }
 
 function workersIn(

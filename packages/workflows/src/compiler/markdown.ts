@@ -36,11 +36,14 @@ export function usesQueue(markdown: string): boolean {
 
 /** Whether it has triggers, and a memory or an output with which a backlog can be kept without a queue. */
 export function keepsBacklog(markdown: string): boolean {
-  const frontmatter = frontmatterText(markdown);
   return (
-    /^["']?on["']?[ \t]*:/m.test(frontmatter) &&
-    /(?<![\w/.-])((cache|repo)-memory|(update|close)-issue)["']?[ \t]*:/.test(frontmatter)
+    hasTriggers(markdown) &&
+    /(?<![\w/.-])((cache|repo)-memory|(update|close)-issue)["']?[ \t]*:/.test(frontmatterText(markdown))
   );
+}
+
+export function hasTriggers(markdown: string): boolean {
+  return /^["']?on["']?[ \t]*:/m.test(frontmatterText(markdown));
 }
 
 function frontmatterText(markdown: string): string {
