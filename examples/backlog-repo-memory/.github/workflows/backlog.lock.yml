@@ -58,6 +58,7 @@ jobs:
         with:
           role: standalone
       - name: Commit repo-memory
+        if: success() && steps.finish.outputs.work_queue_outcome != 'cancelled'
         uses: ./.github/work-queue/actions/memory
         with:
           store: repo-memory

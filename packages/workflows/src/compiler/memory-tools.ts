@@ -53,6 +53,8 @@ export function memoryCommit(
   const stores = outputs.staged ? [] : memoryTools(frontmatter);
   const steps = stores.map((store) => ({
     name: `Commit ${store}`,
+    // `finish` also succeeds when what the agent staged never arrived.
+    if: "success() && steps.finish.outputs.work_queue_outcome != 'cancelled'",
     uses: actionReference(actions, 'memory'),
     with: { store, operation: 'commit' },
   }));

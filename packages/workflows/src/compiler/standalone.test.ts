@@ -16,9 +16,10 @@ function memorySteps(settings: string) {
 }
 
 test('memory is saved only after the outputs have been delivered', () => {
+  const delivered = "success() && steps.finish.outputs.work_queue_outcome != 'cancelled'";
   expect(memorySteps(MEMORIES)).toEqual([
     ['cache-memory stage', 'repo-memory'],
-    ['finish', 'cache-memory commit', 'repo-memory commit'],
+    ['finish', `cache-memory commit ${delivered}`, `repo-memory commit ${delivered}`],
     'write',
   ]);
 });
