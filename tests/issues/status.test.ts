@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { MINUTE_MS } from '@work-queue/ledger';
+import { MINUTE_MS, summarizeLink } from '@work-queue/ledger';
 import { deleteIssue, addNeighbour, trackerOf, transferIssue } from '@work-queue/local';
 import { retry } from '@work-queue/queue';
 import { tasks } from '../support/queue-workflows.ts';
@@ -192,6 +192,17 @@ test('a sweep rewrites a summary that a late write made stale, and removes a sec
     [running, quotation, second.body],
   ]);
   expect(await queue.sweep()).toMatchObject({ updated: 0 });
+});
+
+test('of two summaries that racing writers made, the next sweep leaves one', async () => {
+  const queue = await startMirroredQueue();
+  await queue.produce(tasks(1));
+  queue.issues[0].comments.length = 0;
+  queue.github.fault(/^POST \S+\/comments$/, { before: () => queue.finish('task-0') });
+  await queue.dispatch();
+  expect(summarizeLink(await queue.work('task-0')).reason).toBe('summary_doubled');
+  await queue.sweep();
+  expect(queue.issues[0].comments).toMatchObject([{ body: expect.stringContaining('**Done.**') }]);
 });
 
 test("a deleted summary is written anew, and a person's copy of it is left alone", async () => {

@@ -15,6 +15,8 @@ export const ISSUE_STATUSES: readonly IssueStatusName[] = [
   'cancelled',
 ];
 
+/** The reason for a hand-back after which the Issue's summaries are looked for anew, and all but one removed. */
+export const SUMMARY_DOUBLED = 'summary_doubled';
 /** An update that nobody has checked for this long is taken on trust. */
 export const UNCONFIRMED_UPDATE_MS = 24 * HOUR_MS;
 /** Issues that can't be written must not make the live state grow for ever. */

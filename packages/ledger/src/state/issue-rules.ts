@@ -1,5 +1,6 @@
 import type { IssueCreator, Mirror, Work } from '@work-queue/schemas';
 import { grantsCovering } from '../issues/grants.ts';
+import { SUMMARY_DOUBLED } from '../issues/status.ts';
 import { ensure, isSettled, type QueueState, workOf } from './queue-state.ts';
 import type { Rules } from './transitions.ts';
 
@@ -38,7 +39,9 @@ export const issueRules: Rules<
   },
 
   IssueHandBack(state, { work, reason }, { at }) {
-    Object.assign(mirrorOf(state, work), { creator: undefined, shown: undefined, hand_back: { at, reason } });
+    const mirror = mirrorOf(state, work);
+    Object.assign(mirror, { creator: undefined, shown: undefined, hand_back: { at, reason } });
+    if (reason === SUMMARY_DOUBLED) mirror.summary = undefined;
   },
 
   IssueLink(state, { work, repository, number, resource_id }, { at }) {

@@ -110,9 +110,7 @@ export class IssueWriter {
       if (restored !== work.mirror.summary) receipt.summary = restored;
       summary = restored;
     }
-    for (const id of seen.filter((other) => other !== summary)) {
-      await this.pace.write((github) => github.deleteComment(address.repository, id));
-    }
+    await this.keepOnly(address, summary, seen);
     await this.label(address, work, status);
     receipt.shown = status;
   }
@@ -153,17 +151,28 @@ export class IssueWriter {
     const { link, summary } = work.mirror;
     const own = this.mayComment ? [await this.pace.read((github) => github.principal())] : [];
     const authors = [...own, ...(link ? [link.principal] : [])];
+    const ours: number[] = [];
     for await (const comment of this.pace.list((github) =>
       github.listComments(address.repository, address.number),
     )) {
-      const isOurs = comment.id === summary || isSummaryBy(comment, work, authors);
-      if (isOurs && (await this.edit(address, comment.id, text))) return comment.id;
+      if (comment.id === summary || isSummaryBy(comment, work, authors)) ours.push(comment.id);
+    }
+    for (const id of ours) {
+      if (!(await this.edit(address, id, text))) continue;
+      if (this.mayComment) await this.keepOnly(address, id, ours);
+      return id;
     }
     if (this.mayComment) return this.comment(address, text);
     throw new QueueError(
       'summary_missing',
       `${address.repository}#${address.number} has no status comment. The next change of its Work writes one.`,
     );
+  }
+
+  private async keepOnly({ repository }: Address, kept: number, summaries: readonly number[]): Promise<void> {
+    for (const id of summaries.filter((other) => other !== kept)) {
+      await this.pace.write((github) => github.deleteComment(repository, id));
+    }
   }
 
   /** GitHub creates a label that the repository lacks. */

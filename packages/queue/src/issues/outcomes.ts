@@ -1,6 +1,7 @@
 import { GitHubError } from '@work-queue/github';
 import { type Draft, QueueError, shortId } from '@work-queue/ledger';
 import { type MirroredWork, shownAs } from '@work-queue/ledger/issues/plan';
+import { SUMMARY_DOUBLED } from '@work-queue/ledger/issues/status';
 import type { Receipt } from './issue-writer.ts';
 
 /** How a creation or an update ended. */
@@ -34,6 +35,10 @@ export function recordOutcome(draft: Draft, outcome: Outcome): void {
   const isStillMine = (mirror?.creator ?? mirror?.shown)?.nonce === nonce;
   if (!mirror || (!isStillMine && !outcome.work.mirror.link)) return;
   if (link) draft.emit({ op: 'IssueLink', work, ...link });
+  // Another writer has recorded a summary of its own since this one found none.
+  if (summary && mirror.summary && ![summary, outcome.work.mirror.summary].includes(mirror.summary)) {
+    return draft.emit({ op: 'IssueHandBack', work, reason: SUMMARY_DOUBLED });
+  }
   const report = { summary, lost, shown: isStillMine && shown ? shownAs(shown) : undefined };
   if (report.shown ?? summary ?? lost) draft.emit({ op: 'IssueReport', work, ...report });
   if (!isStillMine || reason === undefined) return;
