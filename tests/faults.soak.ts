@@ -48,19 +48,36 @@ test(`${SOAK_WORK} Work that each create an Issue, with every fault at ${SOAK_RA
   } while (stats.work_by_state.claimed + stats.work_by_state.done === 0 && totals.calls < MAX_ROUNDS);
   const isBusy = ({ work_by_state: { done, failed }, native_reservations }) =>
     done + failed < Number(SOAK_WORK) || native_reservations > 0;
-  while (isBusy(stats) && totals.calls < MAX_ROUNDS) {
-    await underFaults(['--advance', '20m'], ['reconcile']);
+  const issueTitles = () => {
+    const { trackers } = JSON.parse(readFileSync(join(state, 'state.json'), 'utf8')).state;
+    return Object.values(trackers).flatMap(({ issues }) => issues.map(({ title }) => title));
+  };
+  const workIn = async (workState: string) =>
+    (await read('state', '--state', workState, '--limit', '256')).rows.filter(({ type }) => type === 'work');
+
+  for (;;) {
+    while (isBusy(stats) && totals.calls < MAX_ROUNDS) {
+      await underFaults(['--advance', '20m'], ['reconcile']);
+      stats = await read('stats');
+    }
+    const [titles, failed] = [issueTitles(), await workIn('failed')];
+    const reasons = failed.map(({ reason }) => reason);
+    console.log(JSON.stringify({ ...totals, ...stats.work_by_state, issues: titles.length, reasons }));
+    expect(isBusy(stats)).toBe(false);
+    expect(new Set(titles).size).toBe(titles.length);
+    expect(titles.length).toBeGreaterThanOrEqual(stats.work_by_state.done);
+    expect(titles).toEqual(expect.arrayContaining((await workIn('done')).map(({ node_key }) => node_key)));
+
+    // A write with an unknown outcome is never sent again. An operator looks, and retries those that left no Issue.
+    const undelivered = failed.filter(({ node_key }) => !titles.includes(node_key));
+    if (undelivered.length === 0 || totals.calls >= MAX_ROUNDS) break;
+    const ids = undelivered.map(({ work_id }) => work_id).join(',');
+    await underFaults([], ['retry', '--work-id', ids, '--repeat-effects']);
     stats = await read('stats');
   }
-  console.log(JSON.stringify({ ...totals, ...stats.work_by_state }));
-  expect(isBusy(stats)).toBe(false);
-
-  const { trackers } = JSON.parse(readFileSync(join(state, 'state.json'), 'utf8'));
-  const titles = Object.values(trackers).flatMap(({ issues }) => issues.map(({ title }) => title));
-  expect(new Set(titles).size).toBe(titles.length);
-  const { rows } = await read('state', '--state', 'done', '--limit', '256');
-  const done = rows.filter(({ type }) => type === 'work').map(({ node_key }) => node_key);
-  expect(done.length).toBeGreaterThan(0);
-  expect(titles).toEqual(expect.arrayContaining(done));
-  expect(titles.length).toBeGreaterThanOrEqual(stats.work_by_state.done);
+  expect(issueTitles().sort()).toEqual(
+    tasks(Number(SOAK_WORK))
+      .map(({ node_key }) => node_key)
+      .sort(),
+  );
 }, 3_600_000);
