@@ -6,7 +6,7 @@ import type { Branch } from '../ports.ts';
 import { appendLine } from '../testing/append-line.ts';
 import { hurriedClock } from '../testing/clocks.ts';
 import { pushText } from '../testing/contract.ts';
-import { FILE, storeOnLocalGitHub } from '../testing/hosted-store.ts';
+import { afterThisTest, FILE, storeOnLocalGitHub } from '../testing/hosted-store.ts';
 
 const clock = hurriedClock(1000);
 const status =
@@ -114,7 +114,8 @@ describe('a read', () => {
   test('gives up on a stalled transfer and starts again', async () => {
     const { github, branch } = await storeOnLocalGitHub();
     const tip = await pushText(branch(), 'one\n');
-    disturb(github, 'fetch', () => new Promise(() => undefined));
+    // The server closes only when every request has been dealt with.
+    disturb(github, 'fetch', () => new Promise((resolve) => afterThisTest(() => resolve(undefined))));
     expect(await branch({ stallSeconds: 1 }).read()).toEqual(tip);
   });
 
