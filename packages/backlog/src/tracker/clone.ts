@@ -16,7 +16,10 @@ async function runGit(cwd: string, env: Environment, args: string[]): Promise<st
   } catch (error) {
     const { stderr, message } = error as Error & { stderr?: string };
     const detail = (stderr?.trim() || message).replace(/\/\/[^/\s]*@/g, '//').replace(/\s+/g, ' ');
-    throw new QueueError('git_failed', `"git ${args[0]}" failed in ${printable(cwd)}: ${printable(detail)}`);
+    throw new QueueError(
+      'git_failed',
+      `"git ${args[0]}" failed in ${printable(cwd)} (${printable(detail)}). Put that right, then run again.`,
+    );
   }
 }
 
