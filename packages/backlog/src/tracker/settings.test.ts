@@ -4,6 +4,7 @@ import { describe, expect, test } from '@jest/globals';
 import { temporaryFolder } from '../../../../tests/support/project.ts';
 import { CONFIG_FILE, loadConfig } from './config.ts';
 import { resolveAddress } from './forges/address.ts';
+import { connectForge } from './forges/connect.ts';
 
 function load(content?: object | string, env = {}) {
   const root = temporaryFolder();
@@ -123,5 +124,19 @@ describe('the address, which is only worked out here and never contacted', () =>
 
   test("one service's token is never offered to the other", () => {
     expect(() => resolveAddress('gitlab', gitlab, 'git@github.com:a/b', {})).toThrow('Set "forge": "github"');
+  });
+});
+
+test("a host that only the repository names doesn't get the environment's GitLab token", async () => {
+  const env = { GITLAB_TOKEN: 'for-another-host', GITLAB_HOST: 'gitlab.example', PATH: temporaryFolder() };
+  const address = resolveAddress(
+    'gitlab',
+    { forge: 'gitlab', forgeHost: '127.0.0.1:0' },
+    'git@x.example:a/b',
+    env,
+  );
+  await expect(connectForge(address, { env })).rejects.toMatchObject({
+    code: 'token_missing',
+    message: expect.stringContaining('GITLAB_HOST=127.0.0.1:0'),
   });
 });

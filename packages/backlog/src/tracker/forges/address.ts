@@ -82,3 +82,8 @@ export function resolveAddress(
   }
   return { service, serverUrl: `${url.origin}${prefix}`, host: url.host, source, repository };
 }
+
+/** The GitLab that a token in the environment is for. A repository's own files must not choose where it is sent. */
+export function hostnameOfGitLabToken(env: Environment): string {
+  return serverAt(env[HOST_VARIABLES.gitlab], HOST_VARIABLES.gitlab)?.url.hostname ?? PUBLIC_HOSTS.gitlab;
+}

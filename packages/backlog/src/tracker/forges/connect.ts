@@ -2,7 +2,7 @@ import { connectGitHub } from '@work-queue/github';
 import { type Clock, QueueError } from '@work-queue/ledger';
 import type { Environment } from '../config.ts';
 import { outputOf } from '../program.ts';
-import type { Address } from './address.ts';
+import { type Address, hostnameOfGitLabToken } from './address.ts';
 import { gitHubForge } from './github.ts';
 import type { Forge } from './port.ts';
 
@@ -13,15 +13,18 @@ export interface ForgeAccess {
   gitHubLogin: (serverUrl: string) => Promise<{ apiUrl: string; token: string }>;
 }
 
-async function gitLabToken({ host, source }: Address, env: Environment): Promise<string> {
-  const token =
-    env.GITLAB_TOKEN?.trim() ||
-    env.GITLAB_ACCESS_TOKEN?.trim() ||
-    (await outputOf('glab', ['config', 'get', 'token', '--host', host], { env }).catch(() => ''));
-  if (token) return token;
+async function gitLabToken({ host, serverUrl, source }: Address, env: Environment): Promise<string> {
+  // glab would answer with these too, whatever the host.
+  const { GITLAB_TOKEN, GITLAB_ACCESS_TOKEN, OAUTH_TOKEN, ...withoutTokens } = env;
+  const given = GITLAB_TOKEN?.trim() || GITLAB_ACCESS_TOKEN?.trim();
+  if (given && new URL(serverUrl).hostname === hostnameOfGitLabToken(env)) return given;
+  const ask = ['config', 'get', 'token', '--host', host];
+  const stored = await outputOf('glab', ask, { env: withoutTokens }).catch(() => '');
+  if (stored) return stored;
   throw new QueueError(
     'token_missing',
-    `There is no GitLab token for ${host} (from ${source}). Set GITLAB_TOKEN, or run "glab auth login --hostname ${host}".`,
+    `There is no GitLab token for ${host} (from ${source}). Set GITLAB_TOKEN together with GITLAB_HOST=${host}, ` +
+      `or run "glab auth login --hostname ${host}".`,
   );
 }
 
