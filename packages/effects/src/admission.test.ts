@@ -83,6 +83,10 @@ describe('a declaration', () => {
       'issue_number',
       'repo',
     ]);
+    const titleOnly = toolsOf(termsOf({ declare: { 'update-issue': { title: true } } }).declared).find(
+      ({ name }) => name === 'update_issue',
+    );
+    expect(Object.keys(titleOnly.inputSchema.properties)).toEqual(['title', 'issue_number', 'repo']);
     expect(tools.add_labels.description).toContain('Allowed labels: bug.');
     const accepts = (args) => new Validator(tools.remember.inputSchema).validate(args).valid;
     expect([accepts({ memory: { seen: 1 } }), accepts({ memory: {} })]).toEqual([true, false]);

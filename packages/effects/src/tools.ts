@@ -4,6 +4,8 @@ import type { DeclaredOutput, DeclaredOutputs } from './declaration.ts';
 import { noop } from './outputs/noop.ts';
 import { isEffect, outputTypeOf } from './outputs/registry.ts';
 
+const FIELD_WRITTEN_BY: Record<string, 'title' | 'body'> = { title: 'title', body: 'body', tick: 'body' };
+
 export interface OutputTool {
   name: string;
   description: string;
@@ -25,7 +27,7 @@ function toolOf(output: DeclaredOutput): OutputTool {
   const { schema } = isEffect(output) ? outputTypeOf(output.type) : noop;
   const { required = [] } = schema as { required?: string[] };
   const properties = Object.entries(schema.properties as Record<string, JsonObject>)
-    .filter(([name]) => (name !== 'title' && name !== 'body') || output.fields.includes(name))
+    .filter(([name]) => !FIELD_WRITTEN_BY[name] || output.fields.includes(FIELD_WRITTEN_BY[name]))
     .map(([name, { expected, tsType, ...property }]): [string, JsonObject] => [
       name,
       name === 'memory' ? { ...property, ...(output.memory?.schema as JsonObject | undefined) } : property,
