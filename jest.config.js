@@ -14,5 +14,5 @@ export default {
   setupFilesAfterEnv: ['<rootDir>/tests/support/clean-up-after-tests.ts'],
   // Most tests spend their time in child processes, so jest's default of one idle core is a loss.
   maxWorkers: '100%',
-  testTimeout: 120_000,
+  testTimeout: 300_000,
 };

@@ -1,13 +1,13 @@
 /**
  * Credentials that their own prefix or frame gives away, so that a hash or an ID is never taken for one.
- * A pattern starts only at the start of a word, which keeps a scan linear. Counted repeats have an upper bound,
+ * A pattern starts only at the start of a word, which keeps a scan linear. Every repeat has an upper bound,
  * or a word of some megabytes would overflow the stack.
  */
 const PATTERNS: Record<string, RegExp> = {
   // Newer installation tokens are long and have dots in them.
   'GitHub token':
-    /gh[pousr]_(?:\d{1,20}_[\w-]{16,4096}(?:\.[\w-]+){0,2}|[A-Za-z0-9]{36,4096})|github_pat_[A-Za-z0-9]{22}_\w{36,4096}/,
-  'GitLab token': /gl(?:pat|dt|rt|ptt|oas)-[\w-]{20,4096}(?:\.\w+){0,2}/,
+    /gh[pousr]_(?:\d{1,20}_[\w-]{16,4096}(?:\.[\w-]{1,8192}){0,2}|[A-Za-z0-9]{36,4096})|github_pat_[A-Za-z0-9]{22}_\w{36,4096}/,
+  'GitLab token': /gl(?:pat|dt|rt|ptt|oas)-[\w-]{20,4096}(?:\.\w{1,8192}){0,2}/,
   'npm token': /npm_[A-Za-z0-9]{36}(?![A-Za-z0-9])/,
   'PyPI token': /pypi-AgE[\w-]{50,4096}/,
   'Docker Hub token': /dckr_(?:pat|oat)_[\w-]{27,4096}/,
@@ -28,7 +28,7 @@ const PATTERNS: Record<string, RegExp> = {
   'Vault token': /hv[sb]\.[\w-]{90,4096}/,
   // The header alone, as in a parser's source or in a manual, is no key.
   'private key':
-    /-----BEGIN [A-Z0-9 ]{0,32}PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[rn]){0,64}(?:[A-Za-z-]{1,32}: [^\n\\]{1,128}(?:\s|\\[rn]){1,64}){0,4}[A-Za-z0-9+/]{16}[A-Za-z0-9+/=\s\\]*(?:-----END [A-Z0-9 ]{1,64}-----)?/,
+    /-----BEGIN [A-Z0-9 ]{0,32}PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[rn]){0,64}(?:[A-Za-z-]{1,32}: [^\n\\]{1,128}(?:\s|\\[rn]){1,64}){0,4}[A-Za-z0-9+/]{16}[A-Za-z0-9+/=\s\\]{0,65536}(?:-----END [A-Z0-9 ]{1,64}-----)?/,
 };
 
 const KINDS = Object.keys(PATTERNS);
