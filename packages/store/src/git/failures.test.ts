@@ -115,7 +115,8 @@ describe('a read', () => {
     const { github, branch } = await storeOnLocalGitHub();
     const tip = await pushText(branch(), 'one\n');
     // The server closes only when every request has been dealt with.
-    disturb(github, 'fetch', () => new Promise((resolve) => afterThisTest(() => resolve(undefined))));
+    const testOver = new Promise<undefined>((resolve) => afterThisTest(() => resolve(undefined)));
+    disturb(github, 'fetch', () => testOver);
     expect(await branch({ stallSeconds: 1 }).read()).toEqual(tip);
   });
 
