@@ -16,6 +16,8 @@ export interface Shape {
   settled?: number;
   payloadBytes?: number;
   latencyMs?: number;
+  /** Only what takes one Work to its end is timed, since the rest would take minutes. */
+  brief?: boolean;
   node?: (index: number) => object;
 }
 
@@ -33,7 +35,7 @@ export const SHAPES = {
     node: (index) => (index % 512 ? after(index - (index % 512)) : {}),
   },
   keys: { title: '64 keys', live: true, node: (index) => ({ fairness_key: `team-${index % 64}` }) },
-  large: { title: '16 KiB', live: true, payloadBytes: MAX_PAYLOAD_BYTES },
+  large: { title: '16 KiB', live: true, payloadBytes: MAX_PAYLOAD_BYTES, brief: true },
 } satisfies Record<string, Shape>;
 
 /** Words drawn from a vocabulary of 4,096, which compress about as well as prose. */

@@ -85,6 +85,7 @@ export class Tour {
     const { site } = this;
     writeFileSync(`${site.meter.log}.mcp`, '');
     await this.round();
+    if (this.shape.brief) return;
     await site.cli('retry --all-failed');
     await site.github.run('agent.yml');
     for (const action of ['reconcile', 'maintenance']) await site.queue.step(action);

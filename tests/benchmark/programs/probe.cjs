@@ -16,14 +16,20 @@ function loadedBytes() {
   return bytes;
 }
 
+/** On Linux `maxRSS` starts at the size of the parent, which here is the whole local GitHub. */
+function peakKibibytes() {
+  if (process.platform !== 'linux') return process.resourceUsage().maxRSS;
+  return Number(/VmHWM:\s*(\d+)/.exec(require('node:fs').readFileSync('/proc/self/status', 'utf8'))[1]);
+}
+
 process.on('exit', () => {
-  const { userCPUTime, systemCPUTime, maxRSS } = process.resourceUsage();
+  const { userCPUTime, systemCPUTime } = process.resourceUsage();
   const sample = {
     argv: process.argv.slice(1),
     startedAtMs: Date.now() - process.uptime() * 1000,
     wallMs: process.uptime() * 1000,
     cpuMs: (userCPUTime + systemCPUTime) / 1000,
-    peakBytes: maxRSS * 1024,
+    peakBytes: peakKibibytes() * 1024,
     gitCommands: children.filter(({ spawnfile }) => spawnfile === 'git').length,
     loadedBytes: loadedBytes(),
   };
