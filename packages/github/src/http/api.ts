@@ -179,9 +179,10 @@ export class Api {
   }
 
   private async send(outgoing: Outgoing, readOnly: boolean, redirects = 0): Promise<Reply | undefined> {
+    const sentAtMs = this.options.clock.now();
     const reply = await this.exchange(outgoing, readOnly ? READ_DEADLINE_MS : WRITE_DEADLINE_MS);
     if (!reply) return undefined;
-    this.observe(reply);
+    this.observe(reply, sentAtMs);
     debug('request.answered read=%s status=%d remaining=%s', readOnly, reply.status, this.quota?.remaining);
     const redirected = reply.status >= 300 && reply.status < 400 && outgoing.route.startsWith('GET ');
     const target = redirected && redirects < MAX_REDIRECTS && this.sameOriginRead(header(reply, 'location'));
@@ -196,10 +197,14 @@ export class Api {
     return ours ? { route: `GET ${escaped}`, parameters: {} } : undefined;
   }
 
-  private observe(reply: Reply): void {
+  private observe(reply: Reply, sentAtMs: number): void {
     const date = dateOf(reply);
-    const offsetMs = date === undefined ? 0 : date - this.options.clock.now();
-    this.clockOffsetMs = Math.abs(offsetMs) <= CLOCK_NOISE_MS ? 0 : offsetMs;
+    if (date !== undefined) {
+      // GitHub dated the reply at some moment of the round trip, so a late reply is no sign of a fast clock.
+      const [least, most] = [date - this.options.clock.now(), date - sentAtMs];
+      const offsetMs = Math.min(Math.max(this.clockOffsetMs, least), most);
+      this.clockOffsetMs = Math.abs(offsetMs) <= CLOCK_NOISE_MS ? 0 : offsetMs;
+    }
 
     const facts = diagnosticsOf(reply);
     const { rate_limit_remaining: remaining, rate_limit_limit: limit, rate_limit_reset_unix: reset } = facts;
