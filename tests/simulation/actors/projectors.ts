@@ -77,11 +77,24 @@ export async function projectors(world: World): Promise<void> {
   });
 }
 
-/** Once the queue is at rest, the schedule goes on until a sweep finds nothing to do. */
+/** Waits as long as asked, while the hourly schedule goes on sweeping. */
+export async function sleepUnderSchedule(world: World, milliseconds: number): Promise<void> {
+  const until = world.now + milliseconds;
+  while (world.now < until) {
+    if (!world.scenario.settings.issues) return world.sleep(milliseconds);
+    await world.sleep(Math.min(60 * MINUTE_MS, until - world.now));
+    await sweep(world);
+  }
+}
+
+/** Once the queue is at rest, the schedule goes on. What one sweep writes, only a later one checks. */
 export async function finishProjecting(world: World): Promise<void> {
+  let quietSweeps = 0;
   for (let sweeps = 0; world.scenario.settings.issues && sweeps < MAX_SWEEPS; sweeps++) {
     const { value } = await sweep(world);
-    if (!value || value.pending + value.remaining + value.problems.length === 0) return;
+    if (!value) return;
+    quietSweeps = value.pending + value.remaining + value.problems.length === 0 ? quietSweeps + 1 : 0;
+    if (quietSweeps === 3) return;
     await world.sleep(20 * MINUTE_MS);
   }
 }

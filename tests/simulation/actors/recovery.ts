@@ -13,6 +13,7 @@ import type { Work } from '@work-queue/schemas';
 import { workerPath } from '../scenario/workers.ts';
 import { type Ending, spawn } from '../world/process.ts';
 import type { World } from '../world/world.ts';
+import { sleepUnderSchedule } from './projectors.ts';
 import { administer, commands } from './operators.ts';
 import { publishSettings, repairWorker } from './repository.ts';
 
@@ -42,7 +43,7 @@ export async function recover(world: World): Promise<void> {
     if (history.grants.length > grantsBefore) continue;
     // The quota may take an hour to come back.
     if (healed?.problems.length !== 0) {
-      await world.sleep(20 * MINUTE_MS);
+      await sleepUnderSchedule(world, 20 * MINUTE_MS);
       continue;
     }
 
@@ -62,7 +63,7 @@ export async function recover(world: World): Promise<void> {
       const times = waiting
         .flatMap((work) => explainWork(state, work, world.now).until ?? [])
         .filter((at) => at > world.now);
-      await world.sleep(times.length > 0 ? Math.min(...times) - world.now : 16 * MINUTE_MS);
+      await sleepUnderSchedule(world, times.length > 0 ? Math.min(...times) - world.now : 16 * MINUTE_MS);
     }
   }
 

@@ -11,7 +11,12 @@ export const plants = {
     ],
   },
   'unknown-push-counts-as-saved': {
-    caughtBy: ['no Work is lost', 'one POST per dispatch', 'no effect without Completion'],
+    caughtBy: [
+      'no Work is lost',
+      'one POST per dispatch',
+      'no effect without Completion',
+      'at most one Issue per Work',
+    ],
     edits: [[store('publish'), "outcome === 'accepted'", "outcome !== 'lost'"]],
   },
   'unanswered-issue-created-again': {

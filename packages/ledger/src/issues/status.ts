@@ -19,6 +19,11 @@ export const ISSUE_STATUSES: readonly IssueStatusName[] = [
 export const SUMMARY_DOUBLED = 'summary_doubled';
 /** An update that nobody has checked for this long is taken on trust. */
 export const UNCONFIRMED_UPDATE_MS = 24 * HOUR_MS;
+/**
+ * Two turns of the default schedule. Maintenance checks what changed this recently, so even a confirmed status stays
+ * live that long: a late write, or a second summary, may not have reached GitHub's listings when it was confirmed.
+ */
+export const ISSUE_LOOK_BACK_MS = 2 * HOUR_MS;
 /** Issues that can't be written must not make the live state grow for ever. */
 const MAX_AWAITING_PROJECTION = 4096;
 
@@ -75,14 +80,16 @@ export function awaitingProjection(state: QueueState): Work[] {
   if (!state.configuration?.issues) return [];
   const behind: Work[] = [];
   const unconfirmed: Work[] = [];
+  const recent: Work[] = [];
   for (const work of state.work.values()) {
     const { mirror } = work;
     if (!mirror || !isSettled(work)) continue;
     const { confirmed, at = 0 } = mirror.shown ?? {};
     if (isBehind(mirror, issueStatusOf(state, work, state.time))) behind.push(work);
     else if (!confirmed && at > state.time - UNCONFIRMED_UPDATE_MS) unconfirmed.push(work);
+    else if (at > state.time - ISSUE_LOOK_BACK_MS) recent.push(work);
   }
-  return [...unconfirmed, ...behind].slice(-MAX_AWAITING_PROJECTION);
+  return [...recent, ...unconfirmed, ...behind].slice(-MAX_AWAITING_PROJECTION);
 }
 
 export interface LinkSummary {

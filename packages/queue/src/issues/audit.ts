@@ -2,7 +2,7 @@ import type { GitHub } from '@work-queue/github';
 import {
   CLOCK_MARGIN_MS,
   type Draft,
-  HOUR_MS,
+  ISSUE_LOOK_BACK_MS,
   type QueueError,
   type QueueState,
   UNCONFIRMED_UPDATE_MS,
@@ -13,8 +13,6 @@ import { tolerating } from '../steps.ts';
 import type { Pace } from './pace.ts';
 import { isSummaryBy, shownMarker, statusesIn } from './texts.ts';
 
-/** Two turns of the default schedule, within which a label that someone changed is noticed. */
-const LOOK_BACK_MS = 2 * HOUR_MS;
 const MAX_LISTED = 2000;
 /** Fewer confirmations than this wait for a push that is made anyway. */
 const CONFIRMATIONS_WORTH_A_PUSH = 100;
@@ -50,7 +48,10 @@ export async function audit(
     const unconfirmed = here.filter((one) => !one.shown.confirmed);
     // The token may not reach another repository, so one is read only for a reason.
     if (unconfirmed.length === 0 && here.every(({ work }) => work.task.backing_issue)) continue;
-    const sinceMs = Math.min(now - LOOK_BACK_MS, ...unconfirmed.map((one) => one.shown.at - CLOCK_MARGIN_MS));
+    const sinceMs = Math.min(
+      now - ISSUE_LOOK_BACK_MS,
+      ...unconfirmed.map((one) => one.shown.at - CLOCK_MARGIN_MS),
+    );
     const issues = await tolerating(
       problems,
       firstOf(pace, (github) => github.listIssues(repository, { state: 'all', sinceMs })),

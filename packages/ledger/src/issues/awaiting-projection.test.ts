@@ -1,0 +1,18 @@
+import { expect, test } from '@jest/globals';
+import { MINUTE_MS } from '../limits.ts';
+import { emptyState } from '../state/queue-state.ts';
+import { awaitingProjection, issueStatusOf } from './status.ts';
+
+test.each([
+  [119, 1],
+  [121, 0],
+])(
+  '%d minutes after its status was confirmed, %d settled Work stays live for maintenance to check',
+  (minutes, kept) => {
+    const state = { ...emptyState(), time: minutes * MINUTE_MS, configuration: { issues: {} } };
+    const work = { id: 'a', task: {}, phase: 'cancelled', reason: 'unwanted', claims: [], mirror: {} };
+    state.work.set(work.id, work);
+    work.mirror.shown = { ...issueStatusOf(state, work, 0), at: 0, confirmed: true };
+    expect(awaitingProjection(state)).toHaveLength(kept);
+  },
+);
