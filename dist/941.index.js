@@ -1,0 +1,1 @@
+export const id=941;export const ids=[941];export const modules={30941:(a,r,o)=>{o.r(r);o.d(r,{main:()=>d});var t=o(62398);var i=o(87971);var n=o(32026);var s=o(17765);const d=()=>(0,n.C)(async(a,r)=>{try{if((0,t.Gu)("folder"))await (0,s.k_)(a,r,(0,t.Gu)("folder"))}finally{await (0,i.Tx)(r)}})}};
