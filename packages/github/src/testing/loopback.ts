@@ -17,7 +17,8 @@ export function file(path: string, content: string): TreeChange {
 /** An empty repository on the local GitHub, and clients for it. Every call is checked against GitHub's API description. */
 export async function loopback(settings?: Partial<RepositorySettings>) {
   const directory = await mkdtemp(join(tmpdir(), 'work-queue-github-'));
-  const server = await startLocalGitHub({ directory, settings });
+  // Runs stay queued until the test moves them. A runner would race with it.
+  const server = await startLocalGitHub({ directory, settings, hold: true });
   const departures: string[] = [];
   server.traffic.interceptors.push(checkAgainstApi(departures));
   closers.push(async () => {
