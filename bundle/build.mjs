@@ -73,13 +73,21 @@ for (const [library, names] of Object.entries(DEFERRED)) {
   files.push(...(await build(entry, pathOf(library), asCommonJs)));
 }
 
+/** The start of the function in which ncc wraps each module. */
+const MODULE_WRAPPER = /^\/\*\*\*\/ \((?:function)?(\([\w, ]*\))(?: =>)? \{$/gm;
+const KEPT_PARENTHESIS = '__keptParenthesis__(';
+
 // ncc's own option minifies only the entry, and nearly everything is in chunks. Some libraries compare class names.
 async function minified(name, source) {
   if (!/\.c?js$/.test(name)) return source;
   // V8 keeps a source that is all ASCII in half the memory.
   const format = { comments: false, ascii_only: true };
   const options = { compress: false, mangle: { keep_classnames: true }, format };
-  return (await minify(source.toString(), { ...options, module: name.endsWith('.js') })).code;
+  // V8 parses a function twice, on loading and on its first call, unless it starts with "(function". Nearly every
+  // module of a loaded chunk is run, so that saves a quarter of the start-up. The minifier would drop the "(".
+  const marked = source.toString().replace(MODULE_WRAPPER, `${KEPT_PARENTHESIS}function $1 {`);
+  const { code } = await minify(marked, { ...options, module: name.endsWith('.js') });
+  return code.replaceAll(KEPT_PARENTHESIS, '(');
 }
 
 const outputs = await Promise.all(files.map(async ([name, source]) => [name, await minified(name, source)]));
