@@ -16,6 +16,7 @@ export * from './format/checkpoint.ts';
 export * from './format/fold.ts';
 export * from './format/ledger-text.ts';
 export * from './input/claim-finish.ts';
+export * from './input/forms.ts';
 export * from './input/graph.ts';
 export * from './input/is-object.ts';
 export * from './input/json-limits.ts';

@@ -30,8 +30,13 @@ export function suggestion(typed: string, known: readonly string[]): string {
   return distance(typed, nearest) <= Math.max(2, typed.length / 3) ? ` Did you mean ${quote(nearest)}?` : '';
 }
 
+/** With commas between thousands. `toLocaleString` would spend 10 ms of a command's run on loading a locale. */
+export function grouped(amount: number): string {
+  return String(amount).replace(/\d+/, (digits) => digits.replace(/\B(?=(\d{3})+$)/g, ','));
+}
+
 export function count(amount: number, singular: string, plural = `${singular}s`): string {
-  return `${amount.toLocaleString('en-US')} ${amount === 1 ? singular : plural}`;
+  return `${grouped(amount)} ${amount === 1 ? singular : plural}`;
 }
 
 /** A time as GitHub writes it: ISO 8601 in UTC, in whole seconds. */

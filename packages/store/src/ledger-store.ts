@@ -1,5 +1,6 @@
 import {
   blobId,
+  checkRequestId,
   digestOf,
   Draft,
   fold,
@@ -17,8 +18,6 @@ import { appendToArchive } from './archive/append.ts';
 import { LedgerView } from './ledger-view.ts';
 import type { Branch, Change } from './ports.ts';
 import { publish, type PublishPorts } from './publish.ts';
-
-const REQUEST_ID = /^[^\p{Cc}\p{Cs}]{1,128}$/u;
 
 export interface LedgerRequest<Evidence, Decision> {
   /** What is asked, in a word, such as "submit". It is the commit's subject, and part of the fingerprint. */
@@ -73,12 +72,7 @@ export class LedgerStore {
   ): Promise<Publication<Decision>> {
     const { branch, clock, random } = this.ports;
     const requestId = request.id ?? random.hex(16);
-    if (!REQUEST_ID.test(requestId)) {
-      throw new QueueError(
-        'invalid_request_id',
-        `The request ID is ${quote(requestId)}; it must be 1 to 128 characters, none of them a control character.`,
-      );
-    }
+    checkRequestId(requestId);
     const input = digestOf([request.kind, request.input ?? null], 16);
     const nonce = random.hex(16);
     const actor = request.actor();

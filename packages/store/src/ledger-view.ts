@@ -2,6 +2,9 @@ import {
   type ArchivedRecords,
   archiveKey,
   emptyLedger,
+  findClaims,
+  findRequests,
+  findReservations,
   latestVersions,
   type Ledger,
   type QueueState,
@@ -47,18 +50,16 @@ export class LedgerView {
   }
 
   /** The Claims with these IDs that exist, in that order. */
-  async claims(ids: readonly string[]): Promise<Claim[]> {
-    const lacking = ids.filter((id) => !this.state.claims.has(id));
-    const archived = new Map((await this.archived('claim', lacking)).map((claim) => [claim.id, claim]));
-    return ids.flatMap((id) => this.state.claims.get(id) ?? archived.get(id) ?? []);
+  claims(ids: readonly string[]): Promise<Claim[]> {
+    return findClaims(this, ids);
   }
 
   async reservation(id: string): Promise<Reservation | undefined> {
-    return this.state.reservations.get(id) ?? (await this.archived('dispatch', [id]))[0];
+    return (await findReservations(this, [id]))[0];
   }
 
   async request(id: string): Promise<FoldedRequest | undefined> {
-    return this.state.requests.get(id) ?? (await this.archived('request', [id]))[0];
+    return (await findRequests(this, [id]))[0];
   }
 
   /** The state just before a request was applied. */

@@ -14,11 +14,11 @@ export interface ProjectorIdentity {
 
 function sameIssue(one: IssueIdentity, other: IssueIdentity): boolean {
   return (
-    sameName(one.host, other.host) &&
-    sameName(one.repository, other.repository) &&
-    one.repository_id === other.repository_id &&
     one.resource_id === other.resource_id &&
-    one.number === other.number
+    one.repository_id === other.repository_id &&
+    one.number === other.number &&
+    sameName(one.host, other.host) &&
+    sameName(one.repository, other.repository)
   );
 }
 

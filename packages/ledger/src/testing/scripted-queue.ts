@@ -1,21 +1,21 @@
-import type { Claim, Operation, Outcome, QueueSettings, Route, SubmissionNode } from '@work-queue/schemas';
+import type { Claim, Outcome, QueueSettings, Route, SubmissionNode } from '@work-queue/schemas';
 import { type AdmissionOptions, admit } from '../decisions/admission.ts';
 import { type AttemptEnd, endAttempt, openClaims, release } from '../decisions/attempts.ts';
 import { settleDelivery } from '../decisions/delivery.ts';
-import { Draft } from '../decisions/draft.ts';
+import type { Draft } from '../decisions/draft.ts';
 import { grant } from '../decisions/grant.ts';
 import { installPolicy, type Published, syncRoutes } from '../decisions/routing.ts';
 import { hashText } from '../digest.ts';
 import { QueueError } from '../errors.ts';
-import { emptyLedger, replay, textWithTransaction } from '../format/ledger-text.ts';
 import { identifyNodes, workIdOf } from '../input/graph.ts';
 import { parseSettings } from '../input/settings.ts';
 import { statusOf } from '../scheduler/eligibility.ts';
 import type { GrantRequest } from '../scheduler/plan.ts';
 import { claimOf, reservationOf, workOf } from '../state/queue-state.ts';
+import { QueueInMemory } from './queue-in-memory.ts';
 
 export type NodeSketch = Partial<SubmissionNode>;
-export const START = Date.UTC(2030, 0, 1);
+export { START } from './queue-in-memory.ts';
 /** Each worker's `max_claims`. */
 export const WORKERS = { single: 1, packed: 3 };
 
@@ -76,49 +76,11 @@ export function refusalOf(action: () => unknown): string {
   throw new Error('It was not refused.');
 }
 
-/** A queue in memory that is driven by the real decisions. Work is named by its node key. */
-export class ScriptedQueue {
-  now = START;
-  text = '';
-  #ledger = emptyLedger();
-
+/** For tests of the decisions, with the workers of `WORKERS`. */
+export class ScriptedQueue extends QueueInMemory {
   constructor(settings: QueueSettings = {}) {
+    super('g', 'tester');
     this.transact((draft) => install(draft, settings));
-  }
-
-  get state() {
-    return this.#ledger.state;
-  }
-
-  stamp() {
-    const request = `request-${this.state.seq + 1}`;
-    return { at: this.now, request, input: hashText('', 16), actor: 'tester', nonce: hashText(request, 16) };
-  }
-
-  transact<T>(decide: (draft: Draft) => T): T {
-    try {
-      const draft = new Draft(this.state, this.stamp());
-      const decision = decide(draft);
-      const transaction = draft.close();
-      if (transaction) {
-        this.text = textWithTransaction(this.#ledger, transaction);
-        this.#ledger.body = this.text.slice(this.text.indexOf('\n') + 1);
-        this.#ledger.lastSum = this.text.slice(-15, -3);
-      }
-      return decision;
-    } catch (error) {
-      this.reread();
-      throw error;
-    }
-  }
-
-  /** Goes on from the text alone, as the next process would. */
-  reread() {
-    this.#ledger = replay(this.text);
-  }
-
-  emit(...operations: Operation[]) {
-    this.transact((draft) => operations.forEach((operation) => draft.emit(operation)));
   }
 
   submit(sketches: NodeSketch[], options: Partial<AdmissionOptions> = {}) {
@@ -141,14 +103,6 @@ export class ScriptedQueue {
 
   finish(key: string, how?: Partial<Outcome> | AttemptEnd) {
     this.transact((draft) => finishClaim(draft, this.claim(key), how));
-  }
-
-  work(key: string) {
-    return workOf(this.state, idOf(key));
-  }
-
-  claim(key: string) {
-    return claimOf(this.state, this.work(key).claims.at(-1)!);
   }
 
   /** Such as "available" or "waiting backoff". */

@@ -1,7 +1,7 @@
-import { type Policy, submissionNodeSchema, type Work, workSchema } from '@work-queue/schemas';
+import type { Policy, Work } from '@work-queue/schemas';
 import { QueueError } from '../../errors.ts';
 import type { QueueState } from '../../state/queue-state.ts';
-import { quote } from '../../text.ts';
+import { grouped } from '../../text.ts';
 
 /** The most Work that one operator's request may name or cancel. */
 export const MAX_BATCH = 256;
@@ -25,29 +25,11 @@ export function skipping(work: Work, { code, message }: QueueError): SkippedWork
   return { ...referenceTo(work), code, message };
 }
 
-function checkForm(
-  form: { pattern: string; expected: string },
-  code: string,
-  noun: string,
-  text: string,
-): void {
-  if (new RegExp(form.pattern, 'u').test(text)) return;
-  throw new QueueError(code, `The ${noun} is ${quote(text)}; it must be ${form.expected}.`);
-}
-
-export function checkReason(reason: string): void {
-  checkForm(workSchema.definitions.ReasonCode, 'invalid_reason', 'reason', reason);
-}
-
-export function checkName(noun: string, name: string): void {
-  checkForm(submissionNodeSchema.definitions.Name, 'invalid_name', noun, name);
-}
-
 export function checkBatch(size: number, remedy = 'Name fewer at a time.'): void {
   if (size <= MAX_BATCH) return;
   throw new QueueError(
     'batch_too_large',
-    `This would change ${size.toLocaleString('en-US')} Work, and one request may change ${MAX_BATCH}. ` +
+    `This would change ${grouped(size)} Work, and one request may change ${MAX_BATCH}. ` +
       `Nothing was changed. ${remedy}`,
   );
 }

@@ -1,9 +1,10 @@
 import type { ManifestEntry, Operation, QueueSettings, SubmissionNode } from '@work-queue/schemas';
 import * as ledger from '../../index.ts';
+import { QueueInMemory } from '../../testing/queue-in-memory.ts';
 
 /** In every payload and result, and so in no metadata view. */
 export const PRIVATE = 'private-text';
-export const START = Date.UTC(2030, 0, 1);
+export { START } from '../../testing/queue-in-memory.ts';
 
 export function routeOf(worker: string, digest = 'c'.repeat(16)) {
   const contract = { path: `.github/workflows/${worker}.yml`, digest, max_claims: 1, safe_outputs: {} };
@@ -14,15 +15,14 @@ export const after = (node_key: string, on?: 'settled') => ({
   depends_on: [{ kind: 'work' as const, node_key, on }],
 });
 
-/** A queue in memory that is driven by the real decisions, with an archive that real folds fill. */
-export class Scenario implements ledger.QueueRecords {
-  state = ledger.emptyState();
-  now = START;
+/** For tests of the views: a queue with an archive that real folds fill. Its steps return their request IDs. */
+export class Scenario extends QueueInMemory implements ledger.QueueRecords {
   /** The state before each request. */
   readonly before = new Map<string, () => ledger.QueueState>();
   private readonly entries: ledger.ArchiveEntry[] = [];
 
   constructor(settings: QueueSettings = {}) {
+    super('graph', 'operator');
     const { scheduling } = ledger.parseSettings(JSON.stringify({ work_queue: settings }));
     this.emit({ op: 'Policy', policy: { epoch: 'initial', ...scheduling } }, routeOf('worker'));
   }
@@ -33,27 +33,15 @@ export class Scenario implements ledger.QueueRecords {
     return found.reverse().map(({ value }) => value) as unknown as ledger.ArchivedRecords[Kind][];
   }
 
-  /** Returns the request's ID. */
   commit(decide: (draft: ledger.Draft) => unknown): string {
-    const request = `request-${this.state.seq + 1}`;
-    const saved = this.state.policy && JSON.stringify(ledger.saveCheckpoint(this.state));
-    this.before.set(request, () =>
-      saved ? ledger.restoreCheckpoint(JSON.parse(saved)) : ledger.emptyState(),
-    );
-    const nonce = ledger.hashText(request, 16);
-    const draft = new ledger.Draft(this.state, {
-      at: this.now,
-      request,
-      input: nonce,
-      actor: 'operator',
-      nonce,
-    });
-    decide(draft);
-    draft.close();
+    const { request } = this.stamp();
+    const { text } = this;
+    this.before.set(request, () => (text ? ledger.replay(text).state : ledger.emptyState()));
+    this.transact(decide);
     return request;
   }
 
-  emit(...operations: Operation[]): string {
+  override emit(...operations: Operation[]): string {
     return this.commit((draft) => operations.forEach((operation) => draft.emit(operation)));
   }
 
@@ -70,14 +58,6 @@ export class Scenario implements ledger.QueueRecords {
     return this.commit((draft) =>
       ledger.admit(draft, identified, { archived: new Map(), whenFull: 'refuse' }),
     );
-  }
-
-  work(key: string, graph = 'graph') {
-    return ledger.workOf(this.state, ledger.workIdOf(graph, key));
-  }
-
-  claim(key: string) {
-    return ledger.claimOf(this.state, this.work(key).claims.at(-1)!);
   }
 
   /** Grants, and takes the Reservations as far as `until`. Returns the granting request's ID. */
@@ -126,7 +106,8 @@ export class Scenario implements ledger.QueueRecords {
   fold(): void {
     const { checkpoint, entries } = ledger.fold(this.state, 'b'.repeat(40));
     this.entries.push(...JSON.parse(JSON.stringify(entries)));
-    this.state = ledger.restoreCheckpoint(JSON.parse(JSON.stringify(checkpoint)));
+    this.text = ledger.textOfCheckpoint(checkpoint);
+    this.reread();
   }
 
   /** Settles enough newer Work that a fold moves all that settled before to the archive. */
