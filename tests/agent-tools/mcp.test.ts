@@ -91,10 +91,19 @@ describe('a worker', () => {
     expect(await call(SUBMIT, { nodes: [{ ...next, pool: 'other' }] })).toEqual(refusal('invalid_follow_up'));
     expect(await call(SUBMIT, { nodes: [next] })).toEqual(STAGED);
     expect(await call(SUBMIT, { nodes: [next] })).toEqual(refusal('invalid_follow_up', 'same node_key'));
+    expect(await call(SUBMIT, { items: ['a', 'b'], contract: READ_ONLY.effect_contract })).toEqual(
+      refusal('output_limit_reached'),
+    );
     expect(await call(SUBMIT, { nodes: [{ payload: READ_ONLY }, { payload: READ_ONLY }] })).toEqual(
       refusal('output_limit_reached'),
     );
-    expect(job.calls()).toEqual([['h1', SUBMIT, { nodes: [next] }]]);
+    const list = { items: [{ page: 'a' }], key_field: 'page', contract: READ_ONLY.effect_contract };
+    expect([list, { ...list, pool: 'other' }].map((args) => schemas[SUBMIT](args))).toEqual([true, false]);
+    expect(await call(SUBMIT, list)).toEqual(STAGED);
+    expect(job.calls()).toEqual([
+      ['h1', SUBMIT, { nodes: [next] }],
+      ['h1', SUBMIT, list],
+    ]);
   });
 
   test("can't finish a Claim over changes that the next pull request would take", async () => {

@@ -50,15 +50,11 @@ const writingTo = (repository: string) => ({
 
 test("a dispatcher's intents create the queue and launch up to its max, and a re-run repeats nothing", async () => {
   const queue = await startCompiled(SOURCES, { pools: { slow: {} } });
-  const nodes = [
-    node('a'),
-    node('b'),
-    node('c', [], writingTo('octo/docs')),
-    node('d', [], { pool: 'slow' }),
-  ];
+  const list = { items: ['a', 'b'], key_field: 'item', contract: { kind: 'none' } };
+  const nodes = [node('c', [], writingTo('octo/docs')), node('d', [], { pool: 'slow' })];
   const run = await queue.github.run(
     'dispatcher.lock.yml',
-    staging(submit(...nodes), ['work_queue_dispatch_next', {}]),
+    staging(['work_queue_submit', list], submit(...nodes), ['work_queue_dispatch_next', {}]),
   );
   expect(queue.github.failures()).toEqual([]);
   expect(await queue.states()).toEqual({ a: 'claimed', b: 'claimed', c: 'available', d: 'available' });
@@ -74,6 +70,11 @@ test("a dispatcher's intents create the queue and launch up to its max, and a re
   const again = await queue.github.rerun(run.id, { job: 'safe_outputs' });
   expect(again).toMatchObject({ attempt: 2, conclusion: 'success' });
   expect(receiptOf(again).launches).toEqual(receiptOf(run).launches);
+  const sameList = await queue.github.cli(
+    ['submit-work', '--each', '-', '--key-field', 'item', '--contract', 'none', '--json'],
+    { input: 'a\nb\n' },
+  );
+  expect(sameList.json().work).toMatchObject([{ created: false }, { created: false }]);
   expect([queue.github.counts().pushes, queue.workerRuns().length]).toEqual([0, 2]);
 });
 

@@ -8,7 +8,7 @@ import {
   type JsonObject,
   readRequestSchema,
   submissionNodeSchema,
-  submitRequestSchema,
+  submitArgumentsSchema,
 } from '@work-queue/schemas';
 import { PULL_REQUEST_TOOL } from './checkout.ts';
 import type { Job } from './job.ts';
@@ -21,7 +21,7 @@ interface Schema {
 }
 
 const CONTRACT_FORMS =
-  'Each payload needs an effect_contract: {"kind":"none"} for Work that writes nothing, or one such as ' +
+  'Each payload needs an effect_contract, its own or the shared `contract`: {"kind":"none"} for Work that writes nothing, or one such as ' +
   '{"version":1,"outputs":[{"type":"create_issue","min":1,"max":1}]}. Times are Unix milliseconds.';
 /** Ours alone, or of no use in a part of a schema. Not every model's API takes a pattern with \p. */
 const DROPPED_KEYWORDS = [
@@ -62,7 +62,7 @@ function queueTools(job: Job): OutputTool[] {
       ? toolOf(SUBMIT_TOOL, followUpSchema(), CONTRACT_FORMS)
       : toolOf(
           SUBMIT_TOOL,
-          submitRequestSchema,
+          submitArgumentsSchema,
           CONTRACT_FORMS,
           `Workers: ${bounds.workers.join(', ')}.`,
           pools,
@@ -71,17 +71,16 @@ function queueTools(job: Job): OutputTool[] {
 }
 
 function followUpSchema(): Schema {
-  const inherited: string[] = [...NOT_FOR_FOLLOW_UPS, 'pool', 'fairness_key'];
-  const fields = Object.entries(submissionNodeSchema.properties).filter(
-    ([name]) => !inherited.includes(name),
-  );
-  const items = { ...submissionNodeSchema, properties: Object.fromEntries(fields) };
+  const inherited: string[] = [...NOT_FOR_FOLLOW_UPS, 'pool', 'fairness_key', 'if_absent'];
+  const chosen = (properties: object): object =>
+    Object.fromEntries(Object.entries(properties).filter(([name]) => !inherited.includes(name)));
+  const { properties } = submitArgumentsSchema;
+  const items = { ...submissionNodeSchema, properties: chosen(submissionNodeSchema.properties) };
   return {
     description:
       "Stages follow-up Work, which is admitted with this Claim's Result, in its graph, pool and scope. " +
-      "The Work's effect_contract must allow submit_work.",
-    properties: { nodes: { ...submitRequestSchema.properties.nodes, items } },
-    required: ['nodes'],
+      "The Work's effect_contract must allow submit_work. Give nodes or items.",
+    properties: { ...chosen(properties), nodes: { ...properties.nodes, items } },
   };
 }
 

@@ -20,6 +20,7 @@ export * from './input/forms.ts';
 export * from './input/graph.ts';
 export * from './input/is-object.ts';
 export * from './input/json-limits.ts';
+export * from './input/nodes.ts';
 export * from './input/parse-json.ts';
 export * from './input/read-at-most.ts';
 export * from './input/settings.ts';

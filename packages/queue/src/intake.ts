@@ -1,26 +1,21 @@
 import {
   type AsWritten,
   count,
+  itemNodes,
   MAX_INPUT_BYTES,
   MAX_NODES_PER_SUBMISSION,
   MAX_VALUE_FILE_BYTES,
   parseJson,
+  payloadNode,
   QueueError,
+  type SharedFields,
+  withContract,
 } from '@work-queue/ledger';
 import type { SubmissionNode } from '@work-queue/schemas';
 import { readInputFile, sourceName } from './input/files.ts';
 import { readItems } from './input/items.ts';
 import { labelledIssues } from './input/labelled-issues.ts';
-import {
-  graphNodes,
-  issueNode,
-  itemNodes,
-  type NodeFields,
-  payloadNode,
-  readContract,
-  type SharedFields,
-  sharedFields,
-} from './input/nodes.ts';
+import { graphNodes, issueNode, type NodeFields, readContract, sharedFields } from './input/nodes.ts';
 import { parseDuration } from './input/times.ts';
 import type { Ports } from './ports.ts';
 import { type Submission, submit, type SubmitResult } from './submit.ts';
@@ -64,9 +59,7 @@ export async function submitFrom(ports: Ports, request: IntakeRequest): Promise<
   const shared = sharedFields(fields, ports.clock.now());
   const contract = request.contract === undefined ? undefined : await readContract(request.contract);
   const unread: QueueError[] = [];
-  const nodes = (await readNodes(ports, source, shared, unread)).map((node) =>
-    contract === undefined ? node : { ...node, payload: { effect_contract: contract, ...node.payload } },
-  );
+  const nodes = withContract(await readNodes(ports, source, shared, unread), contract);
   if (nodes.length === 0) {
     if (unread[0]) throw unread[0];
     return {

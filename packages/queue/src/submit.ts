@@ -7,10 +7,11 @@ import {
   operationsOf,
   QueueError,
   statusOf,
+  type SubmitRequest,
   syncRoutes,
   type WorkState,
 } from '@work-queue/ledger';
-import type { Bounds, SubmitRequest, Transaction } from '@work-queue/schemas';
+import type { Bounds, Transaction } from '@work-queue/schemas';
 import type { LedgerView } from '@work-queue/store';
 import { type AdmissionContext, vetNode } from './admission.ts';
 import { type SubmissionEvidence, SubmissionReader } from './evidence/submission.ts';

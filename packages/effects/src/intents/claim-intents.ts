@@ -9,7 +9,6 @@ import {
   type QueueState,
   quote,
   readClaimFinish,
-  readGraph,
   workerNotAllowed,
 } from '@work-queue/ledger';
 import type {
@@ -27,6 +26,7 @@ import type { Redactor } from '../redactor.ts';
 import type { ClaimTerms } from '../terms.ts';
 import { stagedOutputOf, SUBMIT_TOOL } from './intent-file.ts';
 import { checkNewWork, type QueueHome, termsOf } from './new-work.ts';
+import { readFollowUps } from './submit-arguments.ts';
 
 export interface ClaimContext {
   home: QueueHome;
@@ -73,8 +73,8 @@ export function reviewClaim(context: ClaimContext, intents: readonly Intent[]): 
   const followUps: SubmissionNode[] = [];
   for (const intent of intents) {
     if (intent.tool === SUBMIT_TOOL) {
-      const { nodes, graph_id } = readGraph(redactor.json(intent.args), SUBMIT_TOOL);
-      followUps.push(...nodes.map((node) => (graph_id === undefined ? node : { graph_id, ...node })));
+      const nodes = readFollowUps(redactor.json(intent.args));
+      followUps.push(...nodes);
       outputs.push(...nodes.map(() => ({ type: 'submit_work', args: {} })));
     } else if (intent.tool === 'submit_work') {
       throw new QueueError('output_not_allowed', `Follow-up Work is staged with ${SUBMIT_TOOL}.`);

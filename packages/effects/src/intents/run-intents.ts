@@ -8,6 +8,7 @@ import {
   inContext,
   QueueError,
   type QueueState,
+  type SubmitRequest,
   validated,
 } from '@work-queue/ledger';
 import {
@@ -15,9 +16,7 @@ import {
   type Intent,
   type Role,
   type StagedOutput,
-  type SubmitRequest,
   validateDispatchRequest,
-  validateSubmitRequest,
 } from '@work-queue/schemas';
 import { checkOutputs } from '../check-outputs.ts';
 import type { DeclaredOutputs } from '../declaration.ts';
@@ -32,6 +31,7 @@ import {
   checkRouteBounds,
   type QueueHome,
 } from './new-work.ts';
+import { readSubmission } from './submit-arguments.ts';
 
 export interface RunContext {
   home: QueueHome;
@@ -59,7 +59,7 @@ export function reviewRun(context: RunContext, intents: readonly Intent[]): RunR
   for (const intent of intents) {
     const { tool, args } = intent;
     if (tool === SUBMIT_TOOL && (role === 'producer' || role === 'dispatcher')) {
-      submissions.push(validated(validateSubmitRequest, redactor.json(args), 'invalid_work', tool));
+      submissions.push(readSubmission(redactor.json(args)));
     } else if (tool === DISPATCH_TOOL && role === 'dispatcher') {
       const request = validated(validateDispatchRequest, args, 'invalid_dispatch_request', tool);
       const { pool = DEFAULT_POOL, max_claims, max_dispatches = Math.max(1, launchesLeft) } = request;

@@ -2,10 +2,10 @@ import { mkdtempSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from '@jest/globals';
-import { identifyNodes, MAX_INPUT_BYTES, MAX_ITEMS } from '@work-queue/ledger';
+import { identifyNodes, itemNodes, MAX_INPUT_BYTES, MAX_ITEMS } from '@work-queue/ledger';
 import { readInputFile } from './files.ts';
 import { readItems } from './items.ts';
-import { graphNodes, itemNodes, sharedFields } from './nodes.ts';
+import { graphNodes, sharedFields } from './nodes.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'my lists '));
 afterAll(() => rmSync(folder, { recursive: true }));

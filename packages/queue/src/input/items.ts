@@ -1,5 +1,6 @@
 import {
   ENTRY_TOO_LARGE,
+  type Item,
   MAX_ITEMS,
   MAX_PAYLOAD_BYTES,
   parseJson,
@@ -7,7 +8,6 @@ import {
   quote,
   tooManyEntries,
 } from '@work-queue/ledger';
-import type { Json } from '@work-queue/schemas';
 
 export const ITEM_FORMATS = ['json', 'jsonl', 'yaml', 'lines'] as const;
 export type ItemFormat = (typeof ITEM_FORMATS)[number];
@@ -23,12 +23,6 @@ const FORMAT_OF_EXTENSION: Record<string, ItemFormat> = {
   yml: 'yaml',
   txt: 'lines',
 };
-
-export interface Item {
-  value: Json;
-  /** Where it is, for messages. */
-  place: string;
-}
 
 function formatOf(text: string, source: string): ItemFormat {
   const extension = /\.(jsonl?|ndjson|ya?ml|txt)$/i.exec(source)?.[1]?.toLowerCase() ?? '';
