@@ -56,12 +56,14 @@ export class SubmissionReader {
 
     const pools = poolsToDrain(state, routing.published);
     const drains = pools.length > 0;
-    if (drains) await survey.gather(view, pools, notLive.flatMap(externalDependencies));
-
-    const archived = await view.work(idsToLookUp(state, nodes));
-    const pins = await this.readPins(notLive.filter(({ id }) => !archived.has(id)));
     const issueIds = nodes.flatMap(({ task }) => task.backing_issue?.resource_id ?? []);
-    const archivedOwners = await view.archived('issue', issueIds);
+    // Each may take round trips, and none needs another's answer.
+    const [archived, archivedOwners] = await Promise.all([
+      view.work(idsToLookUp(state, nodes)),
+      view.archived('issue', issueIds),
+      drains && survey.gather(view, pools, notLive.flatMap(externalDependencies)),
+    ]);
+    const pins = await this.readPins(notLive.filter(({ id }) => !archived.has(id)));
     const principal = drains ? await github.principal() : undefined;
     return { ...routing, archived, archivedOwners, pins, principal };
   }
