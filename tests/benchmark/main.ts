@@ -3,10 +3,16 @@ import { join } from 'node:path';
 import { Argument, Command } from 'commander';
 import { cleanUp } from '../support/cleanups.ts';
 import { installation } from '../support/project.ts';
+import { untimed } from './coverage.ts';
+import { backlogs, memory } from './parts/backlogs.ts';
 import { bulk } from './parts/bulk.ts';
 import { busy } from './parts/busy.ts';
 import { granting } from './parts/granting.ts';
+import { implement } from './parts/implement.ts';
 import { compared, onceOn } from './parts/interfaces.ts';
+import { mirroring, projection } from './parts/issues.ts';
+import { outputs } from './parts/outputs.ts';
+import { setup } from './parts/setup.ts';
 import { size } from './parts/size.ts';
 import { racing } from './parts/writers.ts';
 import { SHAPES } from './queues.ts';
@@ -23,12 +29,19 @@ const toursOf = (shapes: object) =>
 const FULL_RUN: Record<string, Part> = {
   granting,
   busy,
+  mirroring,
   compared,
   bulk,
   'few-writers': racing(4),
   'many-writers': racing(64),
   size,
   ...toursOf(otherShapes),
+  outputs,
+  projection,
+  setup,
+  backlogs,
+  memory,
+  implement,
 };
 /** In a full run, `compared` covers these three. */
 const PARTS = { ...FULL_RUN, ...toursOf({ empty, live, settled }) };
@@ -50,9 +63,19 @@ export async function main(args: string[]): Promise<void> {
     .option('--write', 'put the figures of a full run into docs/performance.md')
     .parse(args, { from: 'user' });
   const { write } = command.opts();
-  if (write && command.args.length > 0) command.error('--write needs a full run. Name no part.');
+  const isFullRun = command.args.length === 0;
+  if (write && !isFullRun) command.error('--write needs a full run. Name no part.');
 
-  const results = await measure(command.args.length > 0 ? command.args : Object.keys(FULL_RUN));
+  const results = await measure(isFullRun ? Object.keys(FULL_RUN) : command.args);
+  if (isFullRun) {
+    const names = await untimed(results);
+    for (const name of names) console.error(`No part times ${name}.`);
+    results.add({
+      name: 'Actions, commands and MCP tools that were not timed',
+      value: names.length,
+      limit: 0,
+    });
+  }
   process.stdout.write(
     await formatted(
       report(results, () => true),

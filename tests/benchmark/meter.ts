@@ -1,14 +1,19 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { fileURLToPath } from 'node:url';
 import type { Exchange, Interceptor } from '@work-queue/local';
 import { temporaryFolder } from '../support/project.ts';
 
-/** One run of one program. An MCP call has only a name and a time. */
+/** One run of one program. An MCP call or a key has only a name and a time. */
 export interface Sample {
+  /** The program, and after a colon whatever BENCH_DETAIL said of this run. */
   name: string;
+  /** What an MCP server listed. */
+  tools?: string[];
   wallMs: number;
+  /** Pauses that were skipped, and so are no part of `wallMs`. */
+  pausedMs?: number;
   cpuMs?: number;
   peakBytes?: number;
   loadedBytes?: number;
@@ -18,7 +23,10 @@ export interface Sample {
   sentBytes?: number;
 }
 
-export type Quantity = Exclude<keyof Sample, 'name'>;
+export type Quantity = Exclude<keyof Sample, 'name' | 'tools'>;
+
+export const valuesOf = (samples: Sample[], name: string, quantity: Quantity = 'wallMs') =>
+  samples.flatMap((sample) => (sample.name === name ? (sample[quantity] ?? []) : []));
 
 export const programPath = (name: string) => fileURLToPath(new URL(`programs/${name}`, import.meta.url));
 
@@ -27,6 +35,13 @@ export function median(values: number[]): number {
   if (values.length === 0) throw new Error('Nothing was measured.');
   const sorted = values.toSorted((a, b) => a - b);
   return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
+}
+
+/** The standard error of the values' median, as a share of it. Outliers don't move it. */
+export function errorOfMedian(values: number[]): number {
+  const middle = median(values);
+  const deviation = 1.4826 * median(values.map((value) => Math.abs(value - middle)));
+  return (deviation * Math.sqrt(Math.PI / 2 / values.length)) / middle;
 }
 
 function nameOf([script, command]: string[]): string | undefined {
@@ -47,7 +62,7 @@ export class Meter {
   readonly requests: { exchange: Exchange; atMs: number; answeredAtMs?: number; bytes: number }[] = [];
 
   constructor() {
-    writeFileSync(this.log, '');
+    this.forget();
   }
 
   readonly interceptor: Interceptor = async ({ exchange, request }, apply) => {
@@ -68,11 +83,20 @@ export class Meter {
     };
   };
 
+  record(sample: Sample): void {
+    appendFileSync(this.log, `${JSON.stringify(sample)}\n`);
+  }
+
+  /** Drops the samples so far, which only set the scene. */
+  forget(): void {
+    writeFileSync(this.log, '');
+  }
+
   /** Requests are told apart by time alone, so their counts hold only for programs that ran one at a time. */
   samples(): Sample[] {
     const lines = readFileSync(this.log, 'utf8').split('\n').filter(Boolean);
     return lines.flatMap((line) => {
-      const { argv, startedAtMs, ...sample } = JSON.parse(line);
+      const { argv, detail, startedAtMs, ...sample } = JSON.parse(line);
       if (!argv) return sample;
       const name = nameOf(argv);
       const own = this.requests.filter(
@@ -83,11 +107,11 @@ export class Meter {
         restCalls: own.filter(({ exchange }) => exchange.service === 'rest').length,
         sentBytes: own.reduce((sum, { bytes }) => sum + bytes, 0),
       };
-      return name ? { name, ...sample, ...traffic } : [];
+      return name ? { name: detail ? `${name}: ${detail}` : name, ...sample, ...traffic } : [];
     });
   }
 
-  median(name: string, quantity: Quantity = 'wallMs'): number {
-    return median(this.samples().flatMap((sample) => (sample.name === name ? (sample[quantity] ?? []) : [])));
+  median(name: string, quantity?: Quantity): number {
+    return median(valuesOf(this.samples(), name, quantity));
   }
 }

@@ -1,10 +1,12 @@
 import { execFileSync } from 'node:child_process';
 import { availableParallelism, type } from 'node:os';
 import { format, resolveConfig } from 'prettier';
-import { median, type Quantity, type Sample } from './meter.ts';
-import { type Measure, MEGABYTE, type Results } from './results.ts';
+import { median, type Quantity, type Sample, valuesOf } from './meter.ts';
+import { type Growth, type Measure, MEGABYTE, type Results } from './results.ts';
 
-const COSTS: [heading: string, quantity: Quantity, unit: number][] = [
+type Column = [heading: string, quantity: Quantity, unit: number];
+
+const COSTS: Column[] = [
   ['CPU ms', 'cpuMs', 1],
   ['Pushes', 'pushes', 1],
   ['REST calls', 'restCalls', 1],
@@ -24,16 +26,17 @@ export const isMissed = ({ value, limit = Infinity }: Measure) => !(value <= lim
 
 function targetsTable(measures: Measure[]): string {
   const rows = measures.map((measure) => {
-    const { name, value, unit = '', limit, ghAw = '' } = measure;
+    const { name, value, unit = '', limit, error, ghAw = '' } = measure;
+    const margin = error === undefined ? '' : ` ±${Math.ceil(error * 100)}%`;
     const verdict =
       limit === undefined ? ['', ''] : [figure(limit) + unit, isMissed(measure) ? '**missed**' : 'met'];
-    return [name, ghAw, figure(value) + unit, ...verdict];
+    return [name, ghAw, figure(value) + unit + margin, ...verdict];
   });
   return table(['Measure', 'gh-aw', 'Measured', 'At most', 'Target'], rows);
 }
 
 function cell(samples: Sample[], name: string, quantity: Quantity, unit = 1): string {
-  const values = samples.flatMap((sample) => (sample.name === name ? (sample[quantity] ?? []) : []));
+  const values = valuesOf(samples, name, quantity);
   return values.length === 0 ? '' : Math.round(median(values) / unit).toLocaleString('en');
 }
 
@@ -57,8 +60,26 @@ function costsTable(samples: Sample[]): string {
   return table(['Program', ...COSTS.map(([heading]) => heading)], rows);
 }
 
+/** Each cell has both inputs' figures, or one if they are the same. A column of zeros is left out. */
+function growthTable({ small, large }: Growth): string {
+  const all = [...small, ...large];
+  const columns = ([['ms', 'wallMs', 1], ['Pauses s', 'pausedMs', 1000], ...COSTS] as Column[]).filter(
+    ([, quantity]) => all.some((sample) => sample[quantity]),
+  );
+  const rows = namesIn(all).map((name) => [
+    name,
+    ...columns.map(([, quantity, unit]) =>
+      [...new Set([small, large].map((samples) => cell(samples, name, quantity, unit)))].join(' / '),
+    ),
+  ]);
+  return table(['Program', ...columns.map(([heading]) => heading)], rows);
+}
+
 /** The results as Markdown, with a table of costs for each queue that `hasCosts` picks. */
-export function report({ measures, samples }: Results, hasCosts: (title: string) => boolean): string {
+export function report(
+  { measures, samples, growths }: Results,
+  hasCosts: (title: string) => boolean,
+): string {
   const git = execFileSync('git', ['--version'], { encoding: 'utf8' }).trim().replace('git version', 'Git');
   const costs = [...samples].filter(([title]) => hasCosts(title));
   return [
@@ -66,6 +87,7 @@ export function report({ measures, samples }: Results, hasCosts: (title: string)
     ...(measures.length > 0 ? ['### Targets', targetsTable(measures)] : []),
     ...(samples.size > 0 ? ['### Milliseconds for each program', timesTable(samples)] : []),
     ...costs.flatMap(([title, ofQueue]) => [`### Other costs: ${title}`, costsTable(ofQueue)]),
+    ...growths.flatMap((growth) => [`### ${growth.title}`, growthTable(growth)]),
   ].join('\n\n');
 }
 

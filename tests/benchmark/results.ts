@@ -6,14 +6,24 @@ export interface Measure {
   value: number;
   unit?: string;
   limit?: number;
+  /** The standard error, as a share of the value. */
+  error?: number;
   /** Counted from gh-aw's source, its compiled workflows and public ledgers. It was not run. */
   ghAw?: string;
+}
+
+/** The same programs on a small and on a large input. */
+export interface Growth {
+  title: string;
+  small: Sample[];
+  large: Sample[];
 }
 
 export class Results {
   readonly measures: Measure[] = [];
   /** By the title of the queue that they were taken on. */
   readonly samples = new Map<string, Sample[]>();
+  readonly growths: Growth[] = [];
 
   add(...measures: Measure[]): void {
     this.measures.push(...measures);
@@ -21,5 +31,11 @@ export class Results {
 }
 
 export type Part = (results: Results) => Promise<void>;
+
+/** `title` names both inputs, as in "1 / 100 workflows". */
+export const onSizes =
+  (title: string, [few, many]: number[], measure: (size: number) => Promise<Sample[]>): Part =>
+  async (results) =>
+    void results.growths.push({ title, small: await measure(few), large: await measure(many) });
 
 export const MEGABYTE = 1e6;

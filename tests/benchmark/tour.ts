@@ -1,13 +1,22 @@
-import { writeFileSync } from 'node:fs';
 import { DEFAULT_BRANCH, LEDGER_FILE, workIdOf } from '@work-queue/ledger';
 import { parse, stringify } from 'yaml';
-import { worker } from '../support/queue-workflows.ts';
+import { READ_ONLY, worker } from '../support/queue-workflows.ts';
 import { programPath } from './meter.ts';
 import { FULL_QUEUE, load, nodesOf, type Shape } from './queues.ts';
-import { Site } from './site.ts';
+import { AGENT, type Call, Site } from './site.ts';
+import { browse } from './terminal.ts';
 
-const AGENT = `'${process.execPath}' '${programPath('agent.mjs')}'`;
 const FLOOR_BRANCH = 'floor';
+
+/** The Claim fails for good, which gives `retry` something to do. */
+const CALLS: Call[] = [
+  ['work_queue_read', {}],
+  ['work_queue_explain', {}],
+  ['work_queue_submit', { nodes: [{ payload: { effect_contract: READ_ONLY } }] }],
+  ['work_queue_dispatch_next', {}],
+  ['noop', { message: 'Nothing to do.' }],
+  ['work_queue_claim_finish', { outcome: 'cancelled', reason: 'benchmark', permanent: true }],
+];
 
 export const READ_COMMANDS = [
   'stats',
@@ -41,12 +50,12 @@ export class Tour {
     const site = await Site.start({
       settings: { concurrency: FULL_QUEUE },
       latencyMs: shape.latencyMs,
-      worker: { run: `if [ -e "$BENCH_LOG.mcp" ]; then ${AGENT}; else work-queue each -- true; fi` },
+      worker: { run: `if [ -e "$BENCH_LOG.calls" ]; then ${AGENT}; else work-queue each -- true; fi` },
       files: { '.github/workflows/agent.yml': dispatchingAgent() },
     });
     await load(site, shape);
     await site.github.world.repository.git(['branch', FLOOR_BRANCH, DEFAULT_BRANCH]);
-    site.github.hold(({ workflow }) => workflow === 'worker.yml');
+    site.holdWorkers();
     return new Tour(site, shape);
   }
 
@@ -58,10 +67,8 @@ export class Tour {
     return workIdOf(`extra-${this.submitted}`, 'task-0');
   }
 
-  /** One Work in and one out, beside the floor. */
-  async round(): Promise<void> {
-    const { site } = this;
-    const { github, queue, meter } = site;
+  async floor(): Promise<void> {
+    const { github, meter } = this.site;
     const floor = [
       process.execPath,
       programPath('floor.mjs'),
@@ -71,19 +78,38 @@ export class Tour {
     ];
     const { status, stderr } = await github.exec(floor, { env: meter.env });
     if (status !== 0) throw new Error(stderr);
+  }
+
+  /** One more run of `submit` and of `stats`. The submission is then undone, so that the queue keeps its size. */
+  async trial(): Promise<void> {
+    const { site } = this;
+    const { repository } = site.github.world;
+    const ref = `refs/heads/${DEFAULT_BRANCH}`;
+    const tip = (await repository.git(['rev-parse', ref])).toString().trim();
+    await site.queue.submit(this.nextNodes());
+    site.checkRuns();
+    await site.cli('stats');
+    await repository.git(['update-ref', ref, tip]);
+  }
+
+  /** One Work in and one out, beside the floor. */
+  async round(): Promise<void> {
+    const { site } = this;
+    const { github, queue } = site;
+    await this.floor();
     await queue.submit(this.nextNodes());
     await site.cli('stats');
     await queue.step('dispatcher', { 'max-dispatches': '1' });
     site.checkRuns();
     await github.release();
-    github.hold(({ workflow }) => workflow === 'worker.yml');
+    site.holdWorkers();
     site.checkRuns();
   }
 
   /** A round whose worker calls the MCP tools, and then everything that a round leaves out. */
   async theRest(): Promise<void> {
     const { site } = this;
-    writeFileSync(`${site.meter.log}.mcp`, '');
+    site.planCalls(CALLS);
     await this.round();
     if (this.shape.brief) return;
     await site.cli('retry --all-failed');
@@ -95,15 +121,17 @@ export class Tour {
     const done = `--work-id ${workIdOf('settled-0', 'task-0')}`;
     const selectors: Record<string, string> = { inspect: work, explain: work, trace: work, wait: done };
     for (const command of READ_COMMANDS) await site.cli(`${command} ${selectors[command] ?? ''}`.trim());
+    await browse(site);
 
     const reason = '--reason benchmark';
     // It refuses a queue of more than 256.
     if (!this.shape.live) await site.cli(`clear --dry-run ${reason}`);
     await site.cli(`reprioritize ${work} --priority 1 ${reason}`);
     await site.cli(`cancel-work ${work} ${reason}`);
-    await site.cli('submit-work --file -', JSON.stringify(this.nextNodes()[0].payload));
+    await site.cli('submit-work --file -', { input: JSON.stringify(this.nextNodes()[0].payload) });
     const { assignments } = await site.cli('dispatch-next --max-claims 1');
     await site.cli(`cancel-claim --claim-id ${assignments[0].claims[0].claim_id} ${reason}`);
+    await site.cli('submit-graph --file -', { input: JSON.stringify(this.nextNodes()) });
     await site.cli(`control --pause-grants ${reason}`);
     for (const line of ['deploy --from-config', 'dispatch dispatcher --dry-run', 'reconcile', 'compact'])
       await site.cli(line);

@@ -1,11 +1,20 @@
-import type { Quantity } from '../meter.ts';
+import { errorOfMedian, type Quantity, valuesOf } from '../meter.ts';
 import { settledBatch, type Shape, SHAPES } from '../queues.ts';
 import { MEGABYTE, type Part, type Results } from '../results.ts';
 import { READ_COMMANDS, Tour } from '../tour.ts';
 
 const ROUNDS = 6;
+/** After each round. The shortest programs are the noisiest, and their ratios are closest to their targets. */
+const TRIALS = 3;
 const SUBMIT = 'action submit';
 const median = ({ site }: Tour, name: string, quantity?: Quantity) => site.meter.median(name, quantity);
+
+/** The first program's median time over the second's. */
+function ratio(...programs: [Tour, string][]) {
+  const [over, under] = programs.map(([tour, name]) => median(tour, name));
+  const errors = programs.map(([{ site }, name]) => errorOfMedian(valuesOf(site.meter.samples(), name)));
+  return { value: over / under, error: Math.hypot(...errors), unit: '×' };
+}
 
 function addSamples(results: Results, { site, shape }: Tour): void {
   results.samples.set(shape.title, site.meter.samples());
@@ -15,13 +24,22 @@ function addSamples(results: Results, { site, shape }: Tour): void {
 export const compared: Part = async (results) => {
   const tours = [];
   for (const shape of [SHAPES.empty, SHAPES.live, SHAPES.settled]) tours.push(await Tour.start(shape));
-  for (let round = 0; round < ROUNDS; round++) for (const tour of tours) await tour.round();
   const [empty, live, settled] = tours;
-  const repeat = await settled.site.cli('submit-graph --file -', JSON.stringify(settledBatch(0, 1)));
+  for (let round = 0; round < ROUNDS; round++) {
+    for (const tour of tours) await tour.round();
+    for (let trial = 0; trial < TRIALS; trial++) {
+      await empty.floor();
+      for (const tour of [empty, settled]) await tour.trial();
+    }
+  }
+  const repeat = await settled.site.cli('submit-graph --file -', {
+    input: JSON.stringify(settledBatch(0, 1)),
+    detail: 'archived Work again',
+  });
   for (const tour of tours) await tour.theRest();
   for (const tour of tours) addSamples(results, tour);
 
-  const againstFloor = (tour: Tour) => median(tour, SUBMIT) / median(tour, 'floor');
+  const againstFloor = (tour: Tour) => ratio([tour, SUBMIT], [tour, 'floor']);
   const aged = Object.entries({
     '`stats`': 'stats',
     dispatch: 'action dispatch-next',
@@ -47,12 +65,11 @@ export const compared: Part = async (results) => {
       value: median(settled, SUBMIT, 'gitCommands'),
       limit: 5,
     },
-    { name: 'One publication against the floor, empty', value: againstFloor(empty), unit: '×', limit: 1.5 },
-    { name: 'The same, 4,096 live Work', value: againstFloor(live), unit: '×', limit: 3 },
+    { name: 'One publication against the floor, empty', ...againstFloor(empty), limit: 1.5 },
+    { name: 'The same, 4,096 live Work', ...againstFloor(live), limit: 3 },
     ...aged.map(([label, name]) => ({
       name: `100,000 settled Work against none: ${label}`,
-      value: median(settled, name) / median(empty, name),
-      unit: '×',
+      ...ratio([settled, name], [empty, name]),
       limit: 1.2,
       ghAw: 'fetches all history',
     })),

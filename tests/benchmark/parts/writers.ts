@@ -8,7 +8,7 @@ export const racing =
   async (results) => {
     const site = await Site.start();
     const submit = (index: number) =>
-      site.cli('submit-work --file -', JSON.stringify({ index, effect_contract: READ_ONLY }));
+      site.cli('submit-work --file -', { input: JSON.stringify({ index, effect_contract: READ_ONLY }) });
     await submit(-1);
     site.github.forgetRequests();
     const start = performance.now();
