@@ -114,13 +114,16 @@ export async function startHarness(
 export class Harness {
   /** For what has no method here: settings, rulesets and quotas in `world.state`; `trackerOf(world)` for Issues. */
   readonly world: local.World;
+  private readonly path: string;
 
   constructor(
     readonly project: Project,
     readonly server: local.LocalGitHub,
-    private readonly directory: string,
+    directory: string,
   ) {
     this.world = server.world;
+    // Once only: a launcher that is being written again is empty to a program that is starting it.
+    this.path = local.withCliOnPath(server.clientEnvironment(), join(directory, 'bin'), installation).PATH;
   }
 
   /** A user's login is `local-ROLE`. */
@@ -130,11 +133,7 @@ export class Harness {
 
   /** Runs any program in the project, with the environment that `work-queue local` gives its command. */
   exec(command: string[], { as, ...options }: ProcessOptions & { as?: Actor } = {}): Promise<Outcome> {
-    const env = local.withCliOnPath(
-      this.server.clientEnvironment(this.token(as)),
-      join(this.directory, 'bin'),
-      installation,
-    );
+    const env = { ...this.server.clientEnvironment(this.token(as)), PATH: this.path };
     return runProcess(command, { cwd: this.project.root, ...options, env: { ...env, ...options.env } });
   }
 
@@ -237,7 +236,9 @@ export class Harness {
 
   /** Ends a held run with any conclusion, though none of its jobs ran. */
   conclude(id: number, conclusion: string): void {
-    local.completeRun(this.world, this.record(id), conclusion);
+    const run = this.record(id);
+    if (this.server.executor.hasBegun(run)) throw new Error(`Run ${id} is not held, so this races with it`);
+    local.completeRun(this.world, run, conclusion);
   }
 
   /** Moves on the server's clock, and that of Node processes started later. Due schedules fire. */

@@ -181,11 +181,14 @@ export class TestQueue {
     return replay((await this.text()) ?? '').state;
   }
 
-  /** Each Work's state by its node key, as `waiting: backoff` where it has a reason. */
+  /**
+   * Each Work's state by its node key, as `waiting: backoff` where it has a reason. It is as of the last write, so
+   * that no backoff runs out while a slow machine gets here.
+   */
   async states(): Promise<Record<string, string>> {
     const state = await this.state();
     const entries = [...state.work.values()].map((work) => {
-      const status = statusOf(state, work, this.github.world.clock.now());
+      const status = statusOf(state, work, state.time);
       return [work.task.node_key, [status.state, status.reason].filter(Boolean).join(': ')];
     });
     return Object.fromEntries(entries);

@@ -102,6 +102,11 @@ export class Executor {
     this.executions.set(attempt, { run, ...switches, ended });
   }
 
+  /** Whether the run's latest attempt is being executed. It reads as `queued` until its first job has a slot. */
+  hasBegun({ attempt }: Run): boolean {
+    return this.executions.has(attempt);
+  }
+
   /** Resolves when nothing is running, and all that is still queued is held. */
   async idle(): Promise<void> {
     while (this.executions.size > 0)

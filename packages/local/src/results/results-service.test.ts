@@ -1,28 +1,27 @@
 import { createHash, randomBytes } from 'node:crypto';
-import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import client from '@actions/artifact';
 import { restoreCache, saveCache } from '@actions/cache';
 import { afterAll, beforeAll, beforeEach, expect, jest, test } from '@jest/globals';
+import { type Listener, listenOnLoopback } from '../loopback.ts';
 import { type JobIdentity, type ResultsOptions, ResultsService } from './index.ts';
 
 const DAY_MS = 24 * 60 * 60_000;
 const root = mkdtempSync(join(tmpdir(), 'results-'));
 const file = join(root, 'data.txt');
 const newFolder = () => mkdtempSync(join(root, 'folder-'));
-const server = createServer((request, response) => void service.handle(request, response));
+let listener: Listener;
 let service: ResultsService;
 let options: ResultsOptions;
 let origin: string;
 let now: number;
 
 beforeAll(async () => {
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  const { port } = server.address() as AddressInfo;
+  listener = await listenOnLoopback();
+  listener.serve((request, response) => service.handle(request, response), console.error);
+  const { port } = listener;
   origin = `http://127.0.0.1:${port}`;
   Object.assign(process.env, {
     GITHUB_SERVER_URL: `http://github.localhost:${port}`,
@@ -34,9 +33,9 @@ beforeAll(async () => {
   });
   jest.spyOn(process.stdout, 'write').mockReturnValue(true);
 });
-afterAll(() => {
+afterAll(async () => {
   jest.restoreAllMocks();
-  server.close().closeAllConnections();
+  await listener.close();
   rmSync(root, { recursive: true, force: true });
 });
 beforeEach(() => {

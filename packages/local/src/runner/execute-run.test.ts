@@ -11,7 +11,7 @@ import {
 } from './testing/rehearsal.ts';
 
 const run = (script: string, job: object = {}) => ({ ...job, steps: [{ run: script }] });
-const WAIT = 'echo waiting; while :; do sleep 0.05; done';
+const WAIT = 'echo waiting; exec sleep 600';
 
 test('needs and status functions decide which jobs run, through any number of levels', async () => {
   const { conclusion, conclusions, printed, started, ended } = await rehearse(
@@ -126,8 +126,8 @@ test('a lost machine runs nothing more, and leaves no process or file behind', a
   expect(printed.slice(2)).toEqual(['waiting', '##[error]The runner lost communication with the server.']);
   expect(readdirSync(directory)).toEqual(['logs']);
   const survivors = () => printed.slice(0, 2).map(Number).filter(isRunning);
-  for (let tries = 0; tries < 200 && survivors().length > 0; tries++) await setTimeout(25);
-  expect(survivors()).toEqual([]);
+  // A killed process takes a moment to go. One that was spared outlasts the test's time limit.
+  while (survivors().length > 0) await setTimeout(25);
 });
 
 test('a step that runs out of time fails, and a job that does is cancelled', async () => {

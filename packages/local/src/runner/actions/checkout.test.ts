@@ -1,10 +1,8 @@
 import { execFileSync } from 'node:child_process';
-import { once } from 'node:events';
-import { createServer } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
-import { buffer } from 'node:stream/consumers';
-import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { expect, test } from '@jest/globals';
+import { afterTests, temporaryFolder } from '../../../../../tests/support/project.ts';
+import { ADMINISTRATOR, startLocalGitHub } from '../../index.ts';
 import { contextWith, folderWith, JOB_TOKEN, rehearseSteps } from '../testing/rehearsal.ts';
 
 const root = folderWith({
@@ -28,34 +26,14 @@ const [first, second] = ['first', 'second', 'third'].map((subject) => {
 git('tag', '-am', 'tag', 'v1', first);
 git('tag', 'launch/x', second);
 
-const server = createServer(async (request, response) => {
-  if (request.headers.authorization !== `basic ${btoa(`x-access-token:${JOB_TOKEN}`)}`) {
-    return void response.writeHead(401).end();
-  }
-  const url = new URL(request.url ?? '', 'http://127.0.0.1');
-  const reply = execFileSync('git', ['http-backend'], {
-    input: await buffer(request),
-    env: {
-      ...env,
-      GIT_PROJECT_ROOT: root,
-      GIT_HTTP_EXPORT_ALL: '1',
-      GIT_PROTOCOL: String(request.headers['git-protocol']),
-      PATH_INFO: url.pathname,
-      QUERY_STRING: url.search.slice(1),
-      REQUEST_METHOD: request.method,
-      CONTENT_TYPE: request.headers['content-type'],
-    },
-  });
-  response.setHeader('content-type', /^Content-Type: (.*)/m.exec(reply.toString())?.[1] ?? '');
-  response.end(reply.subarray(reply.indexOf('\r\n\r\n') + 4));
-});
-beforeAll(() => once(server.listen(0, '127.0.0.1'), 'listening'));
-afterAll(() => void server.close());
+const server = await startLocalGitHub({ directory: temporaryFolder(), settings: { name: 'project' }, env });
+afterTests(() => server.close());
+await server.world.repository.git(['fetch', join(root, 'local/project'), '+refs/*:refs/*']);
+server.world.state.credentials[JOB_TOKEN] = { kind: 'user', login: ADMINISTRATOR };
 
 async function afterCheckout(inputs: object, script: string, ref = 'refs/heads/main') {
-  const server_url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
   const { printed } = await rehearseSteps([{ uses: 'actions/checkout@v5', with: inputs }, { run: script }], {
-    context: contextWith({ server_url, ref, sha: second }),
+    context: contextWith({ server_url: server.serverUrl, ref, sha: second }),
   });
   return printed.filter((line) => !line.startsWith('Checked out')).join(' ');
 }
