@@ -140,16 +140,11 @@ describe('a Markdown workflow with no queue', () => {
       echo '{"pending": ["${pending}", "c"], "completed": ["${done}"], "failed": []}' >workqueue.json
       echo ${done} | tee notes.txt >${done}.txt`;
 
-    // The first push waits until the other run, which read the same tip, has made its own.
-    let second: Promise<number> | undefined;
-    github.fault(/^POST .*git-receive-pack/, {
-      async before() {
-        const id = await (second = github.dispatch('branch.lock.yml', { script: script('b', 'a') }));
-        while (github.runById(id).status !== 'completed') await new Promise((wake) => setTimeout(wake, 50));
-      },
-    });
-    const first = await run('branch', script('a', 'b'));
-    succeeded(github.runById((await second)!));
+    // The first run dies as it pushes, so the second starts from the same tip, and is the first to save.
+    github.fault('push', { applied: false, killJob: true });
+    const { id } = await run('branch', script('a', 'b'));
+    succeeded(await run('branch', script('b', 'a')));
+    const first = await github.rerun(id, 'failed');
     expect(logOf(first)).toContain('"notes.txt" was not saved: another writer changed it');
     const read = (path: string) => github.readFile('memory/default', path);
     expect(JSON.parse((await read('workqueue.json'))!)).toEqual({

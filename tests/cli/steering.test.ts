@@ -3,11 +3,13 @@ import { tasks, worker } from '../support/queue-workflows.ts';
 import { keysOf, node, startOperator } from './operator.ts';
 
 test('a limit changes on a busy queue, both ways, and order is kept', async () => {
-  const queue = await startOperator({ settings: { drain: true, concurrency: 1 } });
+  // The Work whose runs fail must still be in backoff at the end, however slow the machine is.
+  const settings = { drain: true, retry: { backoff_seconds: 3600 } };
+  const queue = await startOperator({ settings: { ...settings, concurrency: 1 } });
   await queue.add(tasks(11));
   const claimed = async () =>
     Object.entries(await queue.states()).flatMap(([key, is]) => (is === 'claimed' ? key : []));
-  await queue.configure({ drain: true, concurrency: 3, mode: 'strict-priority' });
+  await queue.configure({ ...settings, concurrency: 3, mode: 'strict-priority' });
   const mode = { setting: 'mode', from: 'weighted-priority', to: 'strict-priority', needs: 'epoch' };
   const raise = { setting: 'pools.default.concurrency', from: 1, to: 3, needs: 'limits' };
   expect((await queue.json('policy', { as: 'read' })).not_in_force).toEqual([mode, raise]);
@@ -20,7 +22,7 @@ test('a limit changes on a busy queue, both ways, and order is kept', async () =
   expect(raised).toMatchObject({ changes: [raise], not_in_force: [mode], launches: [{}, {}] });
   expect(await claimed()).toEqual(['task-0', 'task-1', 'task-2']);
 
-  await queue.configure({ drain: true, concurrency: 1 });
+  await queue.configure({ ...settings, concurrency: 1 });
   expect(await queue.says('policy --from-config --limits')).toContain('pools.default.concurrency  3 -> 1');
   const [first, second, third] = queue.workerRuns();
   for (const { id } of [first, second]) queue.github.conclude(id, 'failure');

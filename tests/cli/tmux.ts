@@ -7,6 +7,9 @@ import { afterTests, cliCommand, runProcess, temporaryFolder, testEnvironment } 
 
 export const hasTmux = spawnSync('tmux', ['-V']).status === 0;
 
+/** Just under the test's own limit, so that a failure shows the screen. */
+const GIVE_UP_MS = 240_000;
+
 /** Shows how the command ended and whether it left the terminal's modes as they were, and keeps the pane open. */
 const SCRIPT = `echo before; modes=$(stty -g); sh -c 'echo $$ >"$0"; exec "$@"' "$0" "$@"; status=$?
 [ "$(stty -g)" = "$modes" ] && echo "restored, status $status"; exec cat`;
@@ -41,7 +44,7 @@ export class Tmux {
   /** Sends the keys, and returns the screen once it shows `expected`. */
   async press(keys: string[], expected: string | RegExp): Promise<string> {
     if (keys.length > 0) await this.run('send-keys', ...keys);
-    for (const giveUpAt = Date.now() + 60_000; ; await sleep(50)) {
+    for (const giveUpAt = Date.now() + GIVE_UP_MS; ; await sleep(50)) {
       const screen = await this.run('capture-pane', '-p');
       if (typeof expected === 'string' ? screen.includes(expected) : expected.test(screen)) return screen;
       if (Date.now() > giveUpAt) throw new Error(`The screen never showed ${expected}:\n${screen}`);

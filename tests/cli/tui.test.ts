@@ -67,7 +67,7 @@ test('it refuses --json, --request-id and a pipe before it reads the queue', asy
 
   test('at 120 by 40 it publishes only what was reviewed, and only if that is unchanged', async () => {
     const tmux = await Tmux.start(github, ['tui'], [120, 40]);
-    await tmux.shows('Details');
+    await tmux.shows('q quit');
     await tmux.press(['/', 'lint', 'Enter'], /Work {2}2 of 2 {2}\/lint/);
     await tmux.press(['p', '1'], 'Give 1 Work priority 1?');
     await github.cli(['reprioritize', '--work-id', 'lint', '--priority', '5', '--reason', 'rival']);
@@ -79,8 +79,10 @@ test('it refuses --json, --request-id and a pipe before it reads the queue', asy
 
     await tmux.press(['Escape'], 'of 6');
     await tmux.press(['g', 'j', 'Space', 'j', 'j', 'Space'], '2 selected');
-    const review = await tmux.press(['c'], 'Cancel 2 Work?');
-    expect(review).toMatch(/runs are not stopped[^]*1 more Work can then never run[^]*build[^]*docs/);
+    const review = await tmux.press(['c'], 'y publish');
+    expect(review).toMatch(
+      /Cancel 2 Work\?[^]*runs are not stopped[^]*1 more Work can then never run[^]*build[^]*docs/,
+    );
     await tmux.press(['n'], '2 selected');
     await tmux.press(['c'], 'y publish');
     await tmux.press(['y'], /2 cancelled[^]*Cancelled 2 Work as request tui-/);
@@ -93,7 +95,7 @@ test('it refuses --json, --request-id and a pipe before it reads the queue', asy
     const tmux = await Tmux.start(github, ['tui'], [120, 40], {
       NODE_OPTIONS: `--import=data:text/javascript,${planted}`,
     });
-    await tmux.shows('Details');
+    await tmux.shows('q quit');
     tmux.signal('SIGUSR2');
     expect(await tmux.shows(/restored, status [1-9]/)).toContain('Error: planted');
     expect(await tmux.isRestored()).toBe(true);
@@ -101,7 +103,7 @@ test('it refuses --json, --request-id and a pipe before it reads the queue', asy
 
   test('a failed read keeps the view, and an uncertain change keeps its request ID', async () => {
     const tmux = await Tmux.start(github, ['tui'], [120, 40]);
-    await tmux.shows('Details');
+    await tmux.shows('q quit');
     await tmux.press(['G', 'c'], 'y publish');
     const refuseReads = () => void github.fault('fetch', { answer: 403, times: Infinity });
     github.fault('push', { applied: false, answer: 500, before: refuseReads });

@@ -84,6 +84,8 @@ export async function showBrowser(
   const layout = new Layout(browser, terminal);
   // Ink loses an error in its first frame, since nothing can wait for its exit yet.
   if (fits(process.stdout)) layout.frame(process.stdout);
+  // Ink does this only after its first frame. A key in between would be echoed over it, and Ctrl-C would be a signal.
+  process.stdin.setRawMode(true);
   const ink = render(<App browser={browser} layout={layout} />, {
     stdout,
     exitOnCtrlC: false,
@@ -93,5 +95,6 @@ export async function showBrowser(
     await Promise.race([ink.waitUntilExit(), once(browser, 'quit')]);
   } finally {
     ink.unmount();
+    process.stdin.setRawMode(false);
   }
 }
