@@ -431,3 +431,16 @@ test('memory is one file on top of its base revision, and fails once its ref has
     cause: expect.stringContaining('differs in its commit'),
   });
 });
+
+test("nothing is sent to another repository with the job's own token, and the cause names the token", async () => {
+  const declare = { memory: { ...EVERY_OUTPUT.memory, 'target-repo': 'octo/notes' } };
+  const { settle } = claim([output('remember', { memory: {} })], {
+    declare,
+    scope: [{ repository: 'octo/notes' }],
+  });
+  expect(await settle()).toMatchObject({
+    cause: expect.stringContaining('effects-token'),
+    effects: ['absent'],
+  });
+  expect(hub.requests()).toEqual([]);
+});

@@ -123,6 +123,40 @@ describe('a worker', () => {
     expect(job.git('status', '--porcelain')).toBe('');
   });
 
+  test('takes each pull request from the checkout of its repository', async () => {
+    const resource_scope = {
+      version: 1,
+      resources: ['octo/queue', 'octo/site'].map((repository) => ({ repository })),
+    };
+    const { job, call } = await connect({
+      safeOutputs: { 'create-pull-request': { 'allowed-repos': ['octo/site'] } },
+      assigned: Array(2).fill({ ...writing({ create_pull_request: [0, 1] }), resource_scope }),
+    });
+    const open = (claim_handle: string, repo?: string) =>
+      call('create_pull_request', { claim_handle, repo, title: 'Fix' });
+    job.checkOut();
+    job.git('remote', 'add', 'origin', `${job.snapshot.server_url}/octo/queue`);
+    job.write('own.txt', 'For the queue');
+    expect(await open('h1', 'octo/site')).toEqual(
+      refusal('workspace_lacks_repository', 'repository: octo/site'),
+    );
+    expect(await open('h1', 'octo/other')).toEqual(refusal('output_out_of_scope'));
+
+    job.git('clone', '--quiet', '.', 'site');
+    job.git('-C', 'site', 'remote', 'set-url', 'origin', 'git@127.0.0.1:Octo/Site.git');
+    job.write('site/page.md', 'For the site');
+    expect(await open('h1')).toEqual(STAGED);
+    expect(await call(FINISH, { claim_handle: 'h1', outcome: 'completed' })).toEqual(
+      refusal('workspace_not_clean', '"site/page.md"'),
+    );
+    expect(await open('h2', 'octo/site')).toEqual(STAGED);
+    expect(job.pullRequests()).toEqual([
+      ['h1', ['own.txt']],
+      ['h2', ['page.md']],
+    ]);
+    expect(job.git('-C', 'site', 'status', '--porcelain')).toBe('');
+  });
+
   test("reads its own payloads and every result, in bounded pages, and no other Work's payload", async () => {
     const results = Array.from({ length: 64 }, (_, n) => ({
       work_id: 'f'.repeat(64),

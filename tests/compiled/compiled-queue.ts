@@ -2,7 +2,7 @@
 import { compileFolder } from '@work-queue/workflows';
 import { stringify } from 'yaml';
 import { Operator } from '../cli/operator.ts';
-import { startHarness } from '../support/harness.ts';
+import { type HarnessOptions, startHarness } from '../support/harness.ts';
 import type { Files } from '../support/project.ts';
 
 /** Markdown by workflow name. */
@@ -43,8 +43,16 @@ export class CompiledQueue extends Operator {
 }
 
 /** Every run but those of workflows named `producer` or `dispatcher` is held. */
-export async function startCompiled(sources: Sources, settings: object = {}, files: Files = {}) {
-  const github = await startHarness({ ...compiled(sources, settings), ...files }, { vendor: true });
+export async function startCompiled(
+  sources: Sources,
+  settings: object = {},
+  files: Files = {},
+  options: HarnessOptions = {},
+) {
+  const github = await startHarness(
+    { ...compiled(sources, settings), ...files },
+    { vendor: true, ...options },
+  );
   const queue = new CompiledQueue(github);
   queue.holdWorkers();
   return queue;

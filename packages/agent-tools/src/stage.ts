@@ -5,7 +5,13 @@ import { parseIntents } from '@work-queue/effects/intents/intent-file';
 import { precheckSubmission, reviewRun, type RunContext } from '@work-queue/effects/intents/run-intents';
 import { FINISH_TOOL, QueueError } from '@work-queue/ledger';
 import type { ActiveClaim, Intent, JsonObject } from '@work-queue/schemas';
-import { checkNothingLeftBehind, loadWorkspace, mayOpenPullRequest, PULL_REQUEST_TOOL } from './checkout.ts';
+import {
+  checkNothingLeftBehind,
+  checkoutForPullRequest,
+  loadWorkspace,
+  mayOpenPullRequest,
+  PULL_REQUEST_TOOL,
+} from './checkout.ts';
 import type { Job } from './job.ts';
 import { IntentFile, lineOf, withJournal } from './journal.ts';
 
@@ -33,7 +39,7 @@ export function stage(job: Job, tool: string, { claim_handle, ...args }: JsonObj
     const { home, declared, surroundings } = job;
     const context = { home, role, bounds, declared, redactor: surroundings.redactor } as RunContext;
     const earlier = file.besidesSubmissions();
-    return record(job, call, {
+    return record(job, undefined, call, {
       check(intent) {
         const { submissions } = reviewRun(context, [...earlier, intent]);
         for (const request of submissions) precheckSubmission(context, job.state, request);
@@ -76,7 +82,7 @@ async function stageForClaim(job: Job, claim: ActiveClaim, call: Intent, file: I
     );
     if (next) await checkNothingLeftBehind(job, next);
   }
-  return record(job, call, {
+  return record(job, claim, call, {
     check,
     append: (intent) => (held ? held.append([intent], file) : file.append([intent])),
   });
@@ -84,12 +90,14 @@ async function stageForClaim(job: Job, claim: ActiveClaim, call: Intent, file: I
 
 async function record(
   job: Job,
+  claim: ActiveClaim | undefined,
   call: Intent,
   { check, append }: Record<'check' | 'append', (intent: Intent) => void>,
 ): Promise<Staged> {
   const { workspace, redactor } = job.surroundings;
   const git = call.tool === PULL_REQUEST_TOOL ? await loadWorkspace() : undefined;
-  const changes = await git?.captureChanges(workspace, job.output('create-pull-request'));
+  const folder = git ? await checkoutForPullRequest(job, claim, call.args) : workspace;
+  const changes = await git?.captureChanges(folder, job.output('create-pull-request'));
   const given = { ...call, changes: changes as JsonObject | undefined };
   // Some content is refused for a secret and never altered, and what is altered must still pass.
   check(given);
@@ -98,7 +106,7 @@ async function record(
   if (isRedacted) check(intent);
   append(intent);
 
-  await git?.discardChanges(workspace, changes?.base_commit).catch((error: unknown) => {
+  await git?.discardChanges(folder, changes?.base_commit).catch((error: unknown) => {
     if (!(error instanceof QueueError)) throw error;
     throw new QueueError(
       'workspace_not_reset',

@@ -1,9 +1,10 @@
 import { QueueError, count, quote, schemaProblem, suggestion } from '@work-queue/ledger';
 import { validateStagedOutput } from '@work-queue/schemas';
-import type { ContractOutput, ManifestEntry, StagedOutput, Validator } from '@work-queue/schemas';
+import type { ContractOutput, JsonObject, ManifestEntry, StagedOutput, Validator } from '@work-queue/schemas';
 import { contractOf } from './checks/contract.ts';
 import { refuse } from './checks/refusal.ts';
 import { grantsOf, usableGrants } from './checks/scope.ts';
+import { repositoryFor } from './checks/targets.ts';
 import { runVerification } from './checks/verifiers.ts';
 import type { DeclaredOutput } from './declaration.ts';
 import type { CheckContext, Effect } from './output-type.ts';
@@ -129,6 +130,22 @@ function checkOne(
   }
   if (term?.verification) runVerification(term.verification, facts);
   return { ...effect, type: output.type, creates: reach.creates ? reach.kinds[0] : undefined };
+}
+
+/** Where an output that creates something would go. Undefined if nowhere, for which `checkOutputs` has the reason. */
+export function destinationOf(
+  terms: Terms,
+  output: DeclaredOutput,
+  { repo }: JsonObject,
+): string | undefined {
+  const grants = usableGrants(terms, grantsOf(terms), output, outputTypeOf(output.type).reach);
+  try {
+    const named = typeof repo === 'string' ? repo : undefined;
+    return repositoryFor(named, { terms, output, grants, redactor: createRedactor([]) });
+  } catch (error) {
+    if (error instanceof QueueError) return undefined;
+    throw error;
+  }
 }
 
 /** What the ledger keeps of the effects: targets and digests, from which any process can verify them. */

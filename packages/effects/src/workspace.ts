@@ -1,7 +1,7 @@
 import { cp, lstat, mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { QueueError, count, printable, quote } from '@work-queue/ledger';
+import { QueueError, count, printable, quote, sameName } from '@work-queue/ledger';
 import type { ChangedFile } from '@work-queue/schemas';
 import createDebug from 'debug';
 import { simpleGit } from 'simple-git';
@@ -73,6 +73,14 @@ async function locate(workspace: string): Promise<{ root: string; index: string;
 /** The commit that `captureChanges` and `discardChanges` would start from now. */
 export async function checkedOutCommit(workspace: string): Promise<string> {
   return (await locate(workspace)).base;
+}
+
+/** The repositories, as OWNER/NAME, that the checkout's remotes name on this server, over HTTP or SSH. */
+export async function remoteRepositories(workspace: string, serverUrl: string): Promise<string[]> {
+  const listing = await textOf(gitIn(workspace)('remote', '--verbose'));
+  const remotes = listing.matchAll(/([\w.-]+)(?::\d+)?[:/]([\w-]+\/[\w.-]+?)(?:\.git)?\/? \(fetch\)/g);
+  const { hostname } = new URL(serverUrl);
+  return Array.from(remotes).flatMap(([, host = '', name = '']) => (sameName(host, hostname) ? name : []));
 }
 
 function checkLimits(

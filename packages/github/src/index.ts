@@ -2,6 +2,7 @@ export type * from './areas/artifacts.ts';
 export type * from './areas/comments.ts';
 export type * from './areas/conditions.ts';
 export type * from './areas/git-data.ts';
+export { JOB_PRINCIPAL } from './areas/identity.ts';
 export type * from './areas/identity.ts';
 export type * from './areas/issues.ts';
 export type * from './areas/labels.ts';

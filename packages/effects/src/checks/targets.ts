@@ -5,7 +5,9 @@ import { OUT_OF_SCOPE, refuse } from './refusal.ts';
 import { admits, declaredRepositories, describeGrants } from './scope.ts';
 import type { Grant } from './scope.ts';
 
-function outOfScope(what: string, { grants, output }: CheckContext): never {
+type ScopeContext = Pick<CheckContext, 'terms' | 'output' | 'grants' | 'redactor'>;
+
+function outOfScope(what: string, { grants, output }: ScopeContext): never {
   const pinned = output.target === undefined ? '' : `, and only number ${output.target}`;
   refuse(
     `${what} is out of scope. ${output.type} may write to: ${describeGrants(grants)}${pinned}.`,
@@ -14,7 +16,7 @@ function outOfScope(what: string, { grants, output }: CheckContext): never {
 }
 
 /** The repository that an output writes to: the one it names, the declared default, or the only one in scope. */
-export function repositoryFor(named: string | undefined, context: CheckContext): string {
+export function repositoryFor(named: string | undefined, context: ScopeContext): string {
   const { grants, output, terms, redactor } = context;
   const inScope = distinctNames(grants.map(({ repository }) => repository));
   if (named !== undefined) {

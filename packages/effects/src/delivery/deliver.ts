@@ -1,4 +1,5 @@
-import { QueueError } from '@work-queue/ledger';
+import { JOB_PRINCIPAL } from '@work-queue/github';
+import { QueueError, sameName } from '@work-queue/ledger';
 import type { VerifiedResource } from '@work-queue/schemas';
 import type { Effect } from '../output-type.ts';
 import { outputTypeOf } from '../outputs/registry.ts';
@@ -60,6 +61,7 @@ export async function deliver(
       onOperation?.({ effect: index, type, operation, repository, outcome, at: clock.now() }),
     );
     try {
+      checkWithinReach(scene);
       const located = await outputTypeOf(type).deliver(effect, scene, writer);
       const resource = { type, repository, ...located.resource };
       resources.push(resource);
@@ -74,4 +76,13 @@ export async function deliver(
   }
   log('delivery.ended effects=%d sent=%d', effects.length, resources.length);
   return report;
+}
+
+/** GitHub's own refusal would name a permission, and no permission helps. */
+function checkWithinReach({ github, authority, repository }: EffectScene): void {
+  if (authority.principal !== JOB_PRINCIPAL || sameName(repository, github.repository)) return;
+  throw new QueueError(
+    'effect_token_missing',
+    `A job's own token can't write to ${repository}. Give finish an effects-token for it, or in Markdown a safe-outputs.github-app.`,
+  );
 }

@@ -4,6 +4,9 @@ import { orElse } from '../http/github-error.ts';
 import { present } from '../http/reply.ts';
 import { ownerAndRepo } from '../repository-name.ts';
 
+/** The login of every job's own token. */
+export const JOB_PRINCIPAL = 'github-actions[bot]';
+
 export type RepositoryRole = 'admin' | 'maintain' | 'write' | 'read' | 'none';
 
 export interface IdentityCalls {

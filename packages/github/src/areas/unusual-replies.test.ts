@@ -86,3 +86,11 @@ test('the principal is asked for again after a failure, and never when it is giv
   const given = await stub([], { principal: 'app[bot]' });
   expect([await given.github.principal(), given.requests]).toEqual(['app[bot]', []]);
 });
+
+test('a repository with no commit is named as the cause', async () => {
+  const { github } = await stub([json(409, { message: 'Git Repository is empty.' })]);
+  expect(await failureOf(github.createTree('o/memory', []))).toMatchObject({
+    kind: 'refused',
+    message: expect.stringContaining('has no commit'),
+  });
+});

@@ -35,6 +35,11 @@ const KNOWN_MESSAGES: [RegExp, ...Refusal][] = [
     'repository_archived',
     'the repository is archived. Unarchive it in its settings.',
   ],
+  [
+    /repository is empty/i,
+    'repository_empty',
+    "the repository has no commit, and GitHub's API can't make its first. Push one, such as a README.",
+  ],
   [/(issue|conversation) is locked/i, 'locked', 'the conversation is locked. Unlock it first.'],
   [/no ref found for/i, 'ref_missing', 'the branch or tag to run it on does not exist. Restore that ref.'],
   [

@@ -22,6 +22,7 @@ export type FailureReason =
   | 'rate_limited'
   | 'ref_missing'
   | 'repository_archived'
+  | 'repository_empty'
   | 'ruleset_violation'
   | 'server_error'
   | 'sso_required'
