@@ -39,3 +39,6 @@ export const onSizes =
     void results.growths.push({ title, small: await measure(few), large: await measure(many) });
 
 export const MEGABYTE = 1e6;
+
+export const peakMegabytes = (samples: Sample[]) =>
+  Math.max(...samples.map(({ peakBytes = 0 }) => peakBytes)) / MEGABYTE;

@@ -1,6 +1,6 @@
 import { errorOfMedian, type Quantity, valuesOf } from '../meter.ts';
 import { settledBatch, type Shape, SHAPES } from '../queues.ts';
-import { MEGABYTE, type Part, type Results } from '../results.ts';
+import { type Part, peakMegabytes, type Results } from '../results.ts';
 import { READ_COMMANDS, Tour } from '../tour.ts';
 
 const ROUNDS = 6;
@@ -46,7 +46,6 @@ export const compared: Part = async (results) => {
     finish: 'action finish',
     submit: SUBMIT,
   });
-  const peaks = live.site.meter.samples().map(({ peakBytes = 0 }) => peakBytes);
   results.add(
     {
       name: 'Git commands per read',
@@ -82,7 +81,7 @@ export const compared: Part = async (results) => {
     },
     {
       name: 'Peak memory, 4,096 live 1 kB Work',
-      value: Math.max(...peaks) / MEGABYTE,
+      value: peakMegabytes(live.site.meter.samples()),
       unit: ' MB',
       limit: 200,
     },

@@ -2,13 +2,13 @@ import { deepEqual, equal } from 'node:assert/strict';
 import { trackerOf } from '@work-queue/local';
 import { tasks } from '../../support/queue-workflows.ts';
 import { FULL_QUEUE, nodesOf } from '../queues.ts';
-import { onSizes, type Part } from '../results.ts';
+import { onSizes, type Part, peakMegabytes } from '../results.ts';
 import { Site } from '../site.ts';
 import { actionStep, workflowOf } from '../workflows.ts';
 
 const MIRRORED = 4;
-/** As many as one run creates. */
-const ONE_RUN = 60;
+const CREATED_IN_A_RUN = 60;
+const UPDATED_IN_A_RUN = 40;
 
 const labelled = ({ github }: Site, status: string) =>
   trackerOf(github.world).issues.filter(({ labels }) => labels.includes(`work:${status}`));
@@ -32,6 +32,7 @@ async function life(issues: boolean) {
   for (let run = 0; run <= MIRRORED; run++) await runNextWorker(site);
   deepEqual(new Set(Object.values(await site.queue.states())), new Set(['done']));
   equal(labelled(site, 'done').length, issues ? nodes.length : 0);
+  // The Work that held the slot is no part of the submission.
   const [first] = trackerOf(site.github.world).issues;
   const ofFirst = ({ path }: { path: string }) =>
     first !== undefined &&
@@ -58,7 +59,7 @@ const PROJECT = workflowOf(
   ['detail', 'closed'],
 );
 
-export const projection = onSizes('Backing Issues: 4 / 4,096 live Work', [4, FULL_QUEUE], async (size) => {
+const projectingPrograms = onSizes('Backing Issues: 4 / 4,096 live Work', [4, FULL_QUEUE], async (size) => {
   const site = await Site.start({
     settings: { concurrency: 1, drain: true, issues: true },
     files: {
@@ -70,18 +71,14 @@ export const projection = onSizes('Backing Issues: 4 / 4,096 live Work', [4, FUL
   site.skipPauses();
   site.holdWorkers();
   await site.run('submit.yml');
-  equal(labelled(site, 'queued').length, Math.min(size, ONE_RUN) - 1);
+  equal(labelled(site, 'queued').length, Math.min(size, CREATED_IN_A_RUN) - 1);
   await runNextWorker(site);
   equal(labelled(site, 'done').length, 1);
 
-  const queued = labelled(site, 'queued');
-  const cancel = async (issues: typeof queued, request: string) => {
-    const ids = issues.map(({ title }) => title.split(' ').at(-1));
-    await site.cli(`cancel-work --work-id ${ids} --reason benchmark --request-id ${request}`);
-  };
-  const [closed, ...others] = queued;
-  const cancelled = others.slice(0, 40);
-  await cancel(cancelled, 'end');
+  const [closed, ...others] = labelled(site, 'queued');
+  const cancelled = others.slice(0, UPDATED_IN_A_RUN);
+  const ids = cancelled.map(({ title }) => title.split(' ').at(-1));
+  await site.cli(`cancel-work --work-id ${ids.join()} --reason benchmark --request-id end`);
   await site.run('project.yml', { detail: 'new statuses' });
   equal(labelled(site, 'cancelled').length, cancelled.length);
 
@@ -95,3 +92,14 @@ export const projection = onSizes('Backing Issues: 4 / 4,096 live Work', [4, FUL
   await site.cli(`projector-grant --issue ${closed.number}`);
   return site.meter.samples().filter(({ name }) => /submit|finish|issues|grant/.test(name));
 });
+
+export const projection: Part = async (results) => {
+  await projectingPrograms(results);
+  const value = peakMegabytes(results.growths.at(-1)!.large);
+  results.add({
+    name: 'Peak memory, 4,096 live 1 kB Work with backing Issues',
+    value,
+    unit: ' MB',
+    limit: 200,
+  });
+};

@@ -32,32 +32,29 @@ function everyOutput(max: number): object {
   };
 }
 
-export const outputs = onSizes(
-  'Outputs: 1 / 16 of each kind, but one memory and one pull request of as many files',
-  [1, 16],
-  async (size) => {
-    const calls: Call[] = [
-      ...Array.from({ length: size }, (_, index) => issueCalls(index)).flat(),
-      ['create_pull_request', { title: 'A fix', body: BODY }],
-      ['persist_work_queue_memory', { memory: { checked: size } }],
-    ];
-    const types = calls.map(([tool]) => (tool === 'work_queue_submit' ? 'submit_work' : tool));
-    const limits = [...new Set(types)].map((type) => {
-      const amount = types.filter((other) => other === type).length;
-      return { type, min: amount, max: amount };
-    });
-    const run = `for file in $(seq ${size}); do seq "$file" 1000 >"fix-$file.txt"; done
+/** A Claim has one memory and one pull request, of which the latter grows by its files. */
+export const outputs = onSizes('Outputs: 1 / 16 of each kind', [1, 16], async (size) => {
+  const calls: Call[] = [
+    ...Array.from({ length: size }, (_, index) => issueCalls(index)).flat(),
+    ['create_pull_request', { title: 'A fix', body: BODY }],
+    ['persist_work_queue_memory', { memory: { checked: size } }],
+  ];
+  const types = calls.map(([tool]) => (tool === 'work_queue_submit' ? 'submit_work' : tool));
+  const limits = [...new Set(types)].map((type) => {
+    const amount = types.filter((other) => other === type).length;
+    return { type, min: amount, max: amount };
+  });
+  const run = `for file in $(seq ${size}); do seq "$file" 1000 >"fix-$file.txt"; done
 BENCH_DETAIL='as a command' work-queue noop '{"message": "Starting."}'
 ${AGENT}`;
-    const site = await Site.start({ worker: { run, safeOutputs: everyOutput(size) } });
-    site.planCalls([...calls, ['work_queue_claim_finish', { outcome: 'completed' }]]);
-    site.holdWorkers();
-    await site.queue.submit(tasks(1, undefined, { version: 1, outputs: limits }));
-    await site.run('dispatcher.yml');
-    site.meter.forget();
-    await site.github.release();
-    site.checkRuns();
-    equal((await site.queue.states())['task-0'], 'done');
-    return site.meter.samples();
-  },
-);
+  const site = await Site.start({ worker: { run, safeOutputs: everyOutput(size) } });
+  site.planCalls([...calls, ['work_queue_claim_finish', { outcome: 'completed' }]]);
+  site.holdWorkers();
+  await site.queue.submit(tasks(1, undefined, { version: 1, outputs: limits }));
+  await site.run('dispatcher.yml');
+  site.meter.forget();
+  await site.github.release();
+  site.checkRuns();
+  equal((await site.queue.states())['task-0'], 'done');
+  return site.meter.samples();
+});
