@@ -42,6 +42,20 @@ function describeConcurrency(definition: unknown, scope: Scope): RunDescription[
   };
 }
 
+/** The `github` context, with the properties that follow from the given ones. */
+export function wholeContext(workflow: Workflow, context: GitHubContext): GitHubContext {
+  return {
+    workflow: workflow.name,
+    ref_name: context.ref.replace(/^refs\/[^/]+\//, ''),
+    ref_type: context.ref.startsWith('refs/tags/') ? 'tag' : 'branch',
+    repository_owner: context.repository.split('/')[0],
+    retention_days: '90',
+    base_ref: '',
+    head_ref: '',
+    ...context,
+  };
+}
+
 /** The contexts that hold for the whole run. */
 export function runScope(workflow: Workflow, github: GitHubContext, vars: Variables = {}): Scope {
   const given = (github.event as { inputs?: Record<string, Template> | null }).inputs ?? {};
@@ -51,5 +65,5 @@ export function runScope(workflow: Workflow, github: GitHubContext, vars: Variab
     const text = String(given[name] ?? input.default ?? '');
     return [name, input.type === 'boolean' ? text === 'true' : text];
   });
-  return { github, vars, inputs: Object.fromEntries(inputs) };
+  return { github: wholeContext(workflow, github), vars, inputs: Object.fromEntries(inputs) };
 }

@@ -41,6 +41,14 @@ test('needs and status functions decide which jobs run, through any number of le
   expect(ended.sort()).toEqual(started.map(({ name }) => name).sort());
 });
 
+test("a job's condition sees the same ref and owner as its steps", async () => {
+  const names = "format('{0} {1} {2}', github.ref_name, github.ref_type, github.repository_owner)";
+  const { printed } = await rehearse(
+    workflowWith({ only: run(`echo \${{ ${names} }}`, { if: `${names} == 'main branch local'` }) }),
+  );
+  expect(printed).toEqual(['main branch local']);
+});
+
 test('job outputs reach later jobs, except those that are empty or hold a secret', async () => {
   const outputs = {
     plain: '${{ steps.s.outputs.v }}',

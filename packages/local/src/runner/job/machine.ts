@@ -1,6 +1,7 @@
 import { mkdirSync, mkdtempSync, realpathSync, writeFileSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { basename, delimiter, join } from 'node:path';
+import { wholeContext } from '../describe-run.ts';
 import type { Scope } from '../expressions.ts';
 import type { GitHubContext, JobLease, RunOptions, Variables } from '../types.ts';
 import type { JobLog } from './job-log.ts';
@@ -50,14 +51,7 @@ export class Machine {
     this.secrets = { ...options.secrets, GITHUB_TOKEN: lease.token };
     for (const secret of [...Object.values(this.secrets), lease.runtimeToken]) log.masks.add(secret);
     this.github = {
-      workflow: workflow.name,
-      ref_name: context.ref.replace(/^refs\/[^/]+\//, ''),
-      ref_type: context.ref.startsWith('refs/tags/') ? 'tag' : 'branch',
-      repository_owner: context.repository.split('/')[0],
-      retention_days: '90',
-      base_ref: '',
-      head_ref: '',
-      ...context,
+      ...wholeContext(workflow, context),
       job: jobId,
       token: lease.token,
       workspace: this.workspace,
