@@ -5,12 +5,6 @@ import { expect, test } from '@jest/globals';
 import { Project, temporaryFolder } from '../support/project.ts';
 import { apiStep, workflow } from './workflows.ts';
 
-const DISPATCH = `const { GITHUB_API_URL, GH_REPO, GH_TOKEN } = process.env;
-fetch(GITHUB_API_URL + '/repos/' + GH_REPO + '/actions/workflows/w.yml/dispatches', {
-  method: 'POST', headers: { authorization: 'token ' + GH_TOKEN }, body: '{"ref":"main"}',
-}).then((reply) => console.log(reply.status));`;
-const dispatch = [process.execPath, '-e', DISPATCH];
-
 test('the command gets the server and no real credential, and its output and status come back', async () => {
   const project = new Project({ 'a.txt': 'committed' }, 'my project');
   project.write({ 'a.txt': 'edited' });
@@ -21,7 +15,7 @@ test('the command gets the server and no real credential, and its output and sta
   writeFileSync(join(home, 'config'), diverting);
   const real = `ghp_${'r'.repeat(36)}`;
   const script = `cd "$0" && git clone -q "$GITHUB_SERVER_URL/$GH_REPO" c && cat c/a.txt && echo " $GH_REPO" &&
-    work-queue local --help | grep -c -m1 -e --advance; env | grep -c -e ${real} -e real-key; exit 7`;
+    test "http://$GH_HOST" = "$GITHUB_API_URL" && work-queue local --help | grep -c -m1 -e --advance; env | grep -c -e ${real} -e real-key; exit 7`;
   const outcome = await project.cli(['local', '--', 'sh', '-c', script, home], {
     env: {
       GITHUB_TOKEN: real,
@@ -41,7 +35,7 @@ test('a held run is kept, and the next call runs it and reports on it', async ()
   const steps = [
     { run: 'echo "$WORK_QUEUE_ENGINE ${{ vars.COLOUR }} ${{ secrets.KEY }}" | tee $GITHUB_STEP_SUMMARY' },
     apiStep('POST', '/issues', { title: 'Found\u001b[2J it' }),
-    { name: 'Break', run: 'echo the cause; exit 3' },
+    { name: 'Break', run: 'printf "%s\\n" ::stop-commands::a-token "" "the cause" ::a-token::; exit 3' },
   ];
   const project = new Project(workflow('w', { permissions: { issues: 'write' } }, { only: { steps } }));
   const report = join(temporaryFolder(), 'report.json');
@@ -49,11 +43,8 @@ test('a held run is kept, and the next call runs it and reports on it', async ()
     const outcome = await project.cli(['local', '--state', 'state', '--report', report, ...args]);
     return { ...outcome, report: JSON.parse(readFileSync(report, 'utf8')) };
   };
-  const held = await local('--hold', '--', ...dispatch);
-  expect(held).toMatchObject({
-    stdout: '204\n',
-    report: { api_requests: 1, runs: [{ conclusion: null, jobs: 0 }] },
-  });
+  const held = await local('--hold', '--run', '.github/workflows/w.yml');
+  expect(held).toMatchObject({ status: 0, report: { runs: [{ conclusion: null, jobs: 0 }] } });
 
   const { id } = held.report.runs[0];
   const ran = await local(
@@ -75,7 +66,7 @@ test('a held run is kept, and the next call runs it and reports on it', async ()
   });
   expect(ran).toMatchObject({ status: 0, stdout: '' });
   expect(ran.stderr).toContain('only | fake red ***');
-  expect(ran.stderr).toMatch(/failed in the step "Break":\n.*the cause/);
+  expect(ran.stderr).toMatch(/failed in the step "Break":\n.*the cause\n.*exit code 3/);
   expect(ran.stderr).toContain('created Issue #1: Found\\u001b[2J it');
   expect(readFileSync(join(project.root, `state/runs/${id}/logs/attempt-1/only.md`), 'utf8')).toContain(
     'fake red',
@@ -116,7 +107,7 @@ test('a shallow, detached clone is served, and a later call publishes its new HE
 test('Ctrl-C ends the jobs and removes the temporary files', async () => {
   const project = new Project(workflow('w', {}, { only: 'echo "pid $$"; exec sleep 600' }));
   const temporary = temporaryFolder();
-  const outcome = await project.cli(['local', '--verbose', '--', ...dispatch], {
+  const outcome = await project.cli(['local', '--verbose', '--run', 'w.yml'], {
     env: { TMPDIR: temporary },
     onSpawn: (child) =>
       child.stderr!.on('data', (text) => /pid \d/.test(String(text)) && child.kill('SIGINT')),
@@ -129,7 +120,7 @@ test('Ctrl-C ends the jobs and removes the temporary files', async () => {
 });
 
 test('bad input names its cause, and the command is not run', async () => {
-  const project = new Project({ 'taken/state.json': '{}' });
+  const project = new Project({ 'taken/state.json': '{}', ...workflow('pushed', { on: 'push' }) });
   const touch = ['--', 'touch', 'ran'];
   const cases = [
     [['--fault', 'api-500=0.1', ...touch], 'Did you mean "api-5xx"?'],
@@ -137,6 +128,9 @@ test('bad input names its cause, and the command is not run', async () => {
     [['--advance', '20', ...touch], 'such as 90s'],
     [['--state', 'taken', ...touch], 'Name a new or empty folder'],
     [['--report', 'taken', ...touch], "--report can't be written"],
+    [[], 'nothing to rehearse'],
+    [['--run', 'pushd.yml', ...touch], 'Did you mean "pushed.yml"?'],
+    [['--run', 'pushed.yml', ...touch], "does not have 'workflow_dispatch' trigger"],
     [['--', 'echo a && echo b'], 'was not found'],
     [['--state', 's', '--', 'work-queue', 'local', '--state', 's', ...touch], 'is in use'],
   ] as const;

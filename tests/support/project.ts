@@ -110,7 +110,8 @@ export class Project {
 
   /** This blocks, so it can't talk to a server in this process. */
   git(...args: string[]): string {
-    return execFileSync('git', args, {
+    // Upkeep would go on in the background, while a test lists or removes the folder.
+    return execFileSync('git', ['-c', 'maintenance.auto=false', ...args], {
       cwd: this.root,
       env: testEnvironment(),
       encoding: 'utf8',

@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { DAY_MS, quote, suggestion } from '@work-queue/ledger';
+import { DAY_MS, QueueError, quote, suggestion } from '@work-queue/ledger';
 import type { Rehearsal } from '@work-queue/local';
 import { parseDuration } from '@work-queue/queue/input/times';
 import { InvalidArgumentError, type Command } from 'commander';
@@ -9,7 +9,10 @@ import { INTERRUPTIONS } from '../signals.ts';
 type FaultRates = NonNullable<Rehearsal['faults']>;
 type Pairs = Record<string, string>;
 
-interface Flags extends Pick<Rehearsal, 'name' | 'hold' | 'seed' | 'engine' | 'pullRequests' | 'verbose'> {
+interface Flags extends Pick<
+  Rehearsal,
+  'name' | 'run' | 'hold' | 'seed' | 'engine' | 'pullRequests' | 'verbose'
+> {
   state?: string;
   report?: string;
   advance?: number;
@@ -64,6 +67,10 @@ function namedValue(text: string, earlier: Pairs = {}): Pairs {
   return { ...earlier, [name.toUpperCase()]: value };
 }
 
+function another(text: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, text];
+}
+
 function actionFolder(text: string, earlier: Pairs = {}): Pairs {
   const [repository, folder] = split(text, 'OWNER/REPO=DIR');
   return { ...earlier, [repository]: resolve(folder) };
@@ -81,10 +88,15 @@ export function registerLocal(program: Command, installation: string): void {
     .description(
       "Serve this repository's HEAD on loopback, run COMMAND against it, and wait for the workflow runs that follow.",
     )
-    .usage('[options] -- COMMAND...')
+    .usage('[options] [-- COMMAND...]')
     .argument(
-      '<command...>',
+      '[command...]',
       'runs with GH_REPO, GH_TOKEN, GITHUB_SERVER_URL, GITHUB_API_URL and work-queue set up',
+    )
+    .option(
+      '--run <file>',
+      'first dispatch this workflow, with the defaults of its inputs (repeatable)',
+      another,
     )
     .option('--state <dir>', 'keep the repository, runs and logs here for a later call')
     .option('--hold', "leave runs queued, and don't wait")
@@ -112,6 +124,9 @@ export function registerLocal(program: Command, installation: string): void {
 }
 
 async function runLocal(command: string[], flags: Flags, installation: string): Promise<void> {
+  if (command.length === 0 && !flags.run) {
+    throw new QueueError('usage', 'There is nothing to rehearse. Give a command after --, or --run FILE.');
+  }
   const { rehearse } = await import('@work-queue/local');
   const { state, report, advance, latency, fault, secret, var: vars, action, ...sameNames } = flags;
   const interruption = new AbortController();

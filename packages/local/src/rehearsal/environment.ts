@@ -56,7 +56,8 @@ export class Environments {
       GITHUB_SERVER_URL: world.urls.server,
       GITHUB_API_URL: world.urls.api,
       GITHUB_GRAPHQL_URL: `${world.urls.api}/graphql`,
-      // `gh` would otherwise find the user's stored login.
+      // `gh` reads none of these, and would otherwise call github.com, with the user's stored login.
+      GH_HOST: new URL(world.urls.api).host,
       GH_CONFIG_DIR: join(this.directory, 'gh'),
       no_proxy: direct,
       NO_PROXY: direct,

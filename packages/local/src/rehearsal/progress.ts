@@ -8,6 +8,8 @@ import { trackerOf } from '../world/tracker.ts';
 import type { World } from '../world/world.ts';
 
 const TAIL_LINES = 20;
+/** A blank, or one of the pair that fences off untrusted output, whose token the log has masked. */
+const UNTELLING_LINE = /^(\s*|::stop-commands::.*|::\*\*\*::)$/;
 const MAX_LISTED_CREATIONS = 20;
 
 /** What a person watching is told. Text from jobs can't drive the terminal, or an outer workflow's runner. */
@@ -91,5 +93,6 @@ function failureOf({ name, result, logFile }: Job): string {
     : (result?.annotations ?? []).map(({ message }) => message).join('\n');
   const outputs = log.split(/^##\[group\]Run [^]*?^##\[endgroup\]$/m);
   const failing = outputs.find((output) => output.includes('##[error]')) ?? log;
-  return `${heading}\n${indent(failing.trim().split('\n').slice(-TAIL_LINES).join('\n'))}`;
+  const lines = failing.split('\n').filter((line) => !UNTELLING_LINE.test(line));
+  return `${heading}\n${indent(lines.slice(-TAIL_LINES).join('\n'))}`;
 }

@@ -12,9 +12,13 @@ import { describeCheckout, findCheckout, publishHead, type Checkout } from './ch
 import { runCommand, statusOfSignal } from './command.ts';
 import { withCliOnPath } from './environment.ts';
 import { Progress } from './progress.ts';
+import { startWorkflow } from './start-workflow.ts';
 
 export interface Rehearsal {
+  /** Empty when there is none. */
   command: readonly string[];
+  /** The workflow files to dispatch before the command starts. */
+  run?: readonly string[];
   cwd: string;
   env: NodeJS.ProcessEnv;
   /** The folder with the `bin/` that goes on the command's `PATH`. */
@@ -86,13 +90,14 @@ async function serveAndRun(rehearsal: Rehearsal, checkout: Checkout, directory: 
     await writeReport(rehearsal, server, []);
     await publishHead(world, checkout);
     if (rehearsal.advanceMs) await advanceClock(world, rehearsal.advanceMs);
+    for (const file of rehearsal.run ?? []) await startWorkflow(server, file);
     if (!rehearsal.hold) executor.release();
     const commandEnv = withCliOnPath(
       server.clientEnvironment(),
       join(directory, 'bin'),
       rehearsal.installation,
     );
-    if (!interruption.aborted)
+    if (!interruption.aborted && rehearsal.command.length > 0)
       status = await runCommand(rehearsal.command, { cwd, env: commandEnv }, interruption);
     if (!interruption.aborted) await Promise.race([executor.idle(), once(interruption, 'abort')]);
   } finally {
