@@ -1,0 +1,21 @@
+import { createProgram } from '@work-queue/cli/program';
+import { installation } from '../support/project.ts';
+
+/** The arguments of a plain command, up to any pipe, redirection or comment. */
+export function wordsOf(line: string): string[] {
+  const [command] = line.replace(/^work-queue /, '').split(/ +[|>#]/);
+  return command.split(' ');
+}
+
+/** Why the CLI's own definition refuses these arguments, if it does. The command itself is not run. */
+export function usageProblem(line: string): string | undefined {
+  const accepted = new Error();
+  const program = createProgram(installation).hook('preAction', () => {
+    throw accepted;
+  });
+  try {
+    program.parse(wordsOf(line), { from: 'user' });
+  } catch (error) {
+    if (error !== accepted) return `${line}: ${error.message}`;
+  }
+}

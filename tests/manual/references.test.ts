@@ -1,0 +1,43 @@
+import { cpSync } from 'node:fs';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { expect, test } from '@jest/globals';
+import { isForAgentTools } from '@work-queue/agent-tools/routing';
+import { createProgram } from '@work-queue/cli/program';
+import { installation, Project, runProcess, testEnvironment, vendoredActions } from '../support/project.ts';
+import { wordsOf } from './command-lines.ts';
+import { Page, PAGES } from './page.ts';
+
+test('every command and flag that the prose names exists', () => {
+  const program = createProgram(installation);
+  const mentions = PAGES.flatMap((path) => new Page(path).spans)
+    .filter((span) => /^(work-queue [a-z]|[a-z][a-z-]* --)/.test(span))
+    .map((span) => wordsOf(span.split(' -- ')[0]))
+    .filter(([name]) => !isForAgentTools(name, undefined));
+
+  const unknown = mentions.flatMap(([name, ...words]) => {
+    const command = program.commands.find((each) => each.name() === name);
+    if (!command) return name;
+    const known = ['--help', ...[...command.options, ...program.options].map(({ long }) => long)];
+    const flags = words.join(' ').match(/--[a-z-]+/g) ?? [];
+    return flags.filter((flag) => !known.includes(flag)).map((flag) => `${name} ${flag}`);
+  });
+
+  expect(mentions.length).toBeGreaterThan(50);
+  expect(unknown).toEqual([]);
+});
+
+test('every relative link leads somewhere', async () => {
+  const { root } = new Project(vendoredActions());
+  cpSync(join(installation, 'examples/link-check/.github/link-check'), join(root, '.github/link-check'), {
+    recursive: true,
+  });
+  const input = `import { checkFile } from '${pathToFileURL(root)}/.github/link-check/check.mjs';
+    console.log(JSON.stringify(${JSON.stringify(PAGES)}.map(checkFile)));`;
+
+  const options = { cwd: installation, env: testEnvironment(), input };
+  const findings = (await runProcess([process.execPath, '--input-type=module'], options)).json();
+
+  expect(findings[0].links).toBeGreaterThan(10);
+  expect(findings.filter(({ broken }) => broken > 0).map(({ listed }) => listed)).toEqual([]);
+});

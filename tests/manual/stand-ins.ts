@@ -1,0 +1,13 @@
+import { symlinkSync, writeFileSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { temporaryFolder } from '../support/project.ts';
+
+/** `path`, with the stand-in for `gh` and these scripts ahead of any real program of their names. */
+export function pathWithStandIns(path: string, scripts: Record<string, string> = {}): string {
+  const folder = temporaryFolder();
+  symlinkSync(fileURLToPath(new URL('gh.mjs', import.meta.url)), join(folder, 'gh'));
+  for (const [name, script] of Object.entries(scripts))
+    writeFileSync(join(folder, name), script, { mode: 0o755 });
+  return folder + delimiter + path;
+}

@@ -1,0 +1,60 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from '@jest/globals';
+import { STARTER_SETTINGS } from '@work-queue/workflows/emit/starters';
+import { stringify } from 'yaml';
+import { startHarness } from '../../support/harness.ts';
+import { Project, vendoredActions } from '../../support/project.ts';
+import { TestQueue } from '../../support/queue-workflows.ts';
+import type { Page } from '../page.ts';
+import { asFile, expectCleanRuns, readmeWorker, SETTINGS, terminalIn, type, workflowOf } from '../reader.ts';
+
+export async function readme(page: Page) {
+  const files = {
+    [SETTINGS]: STARTER_SETTINGS,
+    ...asFile(page.take('yaml', 'actions/submit')),
+    ...asFile(page.take('yaml', 'actions/finish')),
+  };
+  const github = await startHarness(files, { vendor: true });
+
+  await github.run('producer.yml');
+
+  await expectCleanRuns(github);
+  expect(await new TestQueue(github).states()).toEqual({ apples: 'done', pears: 'done', plums: 'done' });
+}
+
+export async function gettingStarted(page: Page) {
+  const project = new Project();
+  const terminal = terminalIn(project.root);
+  await type(terminal, page.take('sh', 'work-queue init'));
+
+  const rehearsal = await type(terminal, page.take('sh', '--each'));
+  for (const key of ['apples', 'pears', 'plums'])
+    expect(rehearsal.stdout).toMatch(RegExp(`${key} +\\w+ +done`));
+  expect(rehearsal.stderr).toContain('3 runs (3 success)');
+
+  project.write(asFile(page.take('yaml')));
+  const report = await type(terminal, page.take('sh', '--depends-on'));
+  expect(report.stdout).toMatch(/^report \(\w+\) +done/m);
+  expect(report.stderr).toContain('created Issue #1: The fruit is checked');
+}
+
+export async function local(page: Page) {
+  const project = new Project({
+    ...vendoredActions(),
+    [SETTINGS]: STARTER_SETTINGS,
+    '.github/workflows/worker.yml': stringify(readmeWorker()),
+    '.github/workflows/producer.yml': workflowOf({ steps: [{ run: 'true' }] }),
+  });
+  const terminal = terminalIn(project.root);
+
+  const { stdout } = await type(terminal, page.take('sh', 'submit-work'));
+  expect(stdout).toMatch(/Claims +completed 1/);
+
+  const shapeOf = (json: string) => JSON.parse(json, (_, value) => (typeof value === 'number' ? 0 : value));
+  const report = readFileSync(join(project.root, '../report.json'), 'utf8');
+  expect(shapeOf(report)).toEqual(shapeOf(page.take('json', 'pushes')));
+
+  const { stderr } = await type(terminal, page.take('sh', 'producer.yml'));
+  expect(stderr).toContain('(producer.yml) ended: success');
+}

@@ -1,0 +1,82 @@
+import { expect } from '@jest/globals';
+import { parseDeclaration } from '@work-queue/effects';
+import { parseSettings } from '@work-queue/ledger';
+import { compileFolder } from '@work-queue/workflows';
+import { parse, stringify } from 'yaml';
+import { startHarness } from '../../support/harness.ts';
+import { TestQueue } from '../../support/queue-workflows.ts';
+import type { Page } from '../page.ts';
+import { afterCheckout, expectCleanRuns, readmeWorker, type, workflowOf } from '../reader.ts';
+
+export async function actions(page: Page) {
+  const worker = readmeWorker();
+  worker.jobs.agent.steps = afterCheckout(page.take('yaml', 'actions/activate'));
+  const permissions = { contents: 'write', actions: 'write' };
+  const dispatcher = workflowOf({ permissions, steps: afterCheckout(page.take('yaml', 'dispatch-next')) });
+  const files = {
+    '.github/workflows/worker.yml': stringify(worker),
+    '.github/workflows/dispatcher.yml': dispatcher,
+    'process.sh': '#!/bin/sh\necho "processed $1"\n',
+  };
+  const github = await startHarness(files, { vendor: true });
+  await type(github, 'echo apples | work-queue submit-work --each - --contract none');
+
+  await github.run('dispatcher.yml');
+
+  await expectCleanRuns(github);
+  expect(github.runs('worker.yml')[0].jobs.agent.log).toContain('processed apples');
+  expect(Object.values(await new TestQueue(github).states())).toEqual(['done']);
+}
+
+/** The lock of a Markdown worker whose frontmatter has these keys too. */
+export function compileWorker(keys: string) {
+  const worker = { on: 'workflow_dispatch', engine: 'copilot', tools: { 'work-queue': { worker: true } } };
+  return lockOf(`---\n${stringify({ ...worker, ...parse(keys) })}---\nDo the work.\n`);
+}
+
+function lockOf(markdown: string) {
+  const { files, notes } = compileFolder(new Map([['worker.md', markdown]]), {
+    checkOutputs: parseDeclaration,
+  });
+  expect(notes).toEqual([]);
+  return parse(files.get('worker.lock.yml'));
+}
+
+export function frontmatter(page: Page) {
+  const { jobs } = lockOf(page.take('markdown'));
+  expect(Object.keys(jobs)).toEqual(['agent', 'safe_outputs']);
+  expect(jobs.safe_outputs.permissions).toEqual({ actions: 'read', contents: 'write', issues: 'write' });
+  expect(Object.keys(jobs.safe_outputs.outputs)).toEqual(['work_queue_outcome', 'work_queue_requests']);
+
+  const { permissions, steps } = compileWorker(page.take('yaml', 'github-app')).jobs.safe_outputs;
+  expect(permissions).not.toHaveProperty('issues');
+  expect(steps.find(({ uses }) => uses?.startsWith('actions/create-github-app-token')).with).toMatchObject({
+    owner: 'example',
+    repositories: 'tracker',
+    'permission-issues': 'write',
+  });
+}
+
+/** Does what the page's two prompts ask. */
+const ENGINE = `case $GITHUB_WORKFLOW in
+  *dispatcher*) work-queue work_queue_dispatch_next '{}' ;;
+  *) work-queue each -- work-queue noop '{"message": "The README is silent."}' ;;
+esac`;
+
+export async function workers(page: Page) {
+  const github = await startHarness({}, { vendor: true, jobEnv: { WORK_QUEUE_ENGINE: ENGINE } });
+  github.hold(({ event }) => event === 'push');
+  github.project.git('remote', 'add', 'origin', github.server.cloneUrl);
+  github.project.git('config', 'push.default', 'current');
+  github.project.write({
+    '.github/workflows/queue-worker.md': page.take('markdown', 'worker: true'),
+    '.github/workflows/queue-dispatcher.md': page.take('markdown', 'dispatch-workflow'),
+  });
+
+  await type(github, page.take('sh', 'work-queue compile'));
+
+  await expectCleanRuns(github);
+  expect(await new TestQueue(github).states()).toEqual({ root: 'done' });
+  expect(github.runs('queue-worker.lock.yml')[0].jobs.safe_outputs.summary).toContain('The README is silent');
+  expect(parseSettings(page.take('json', 'launch_ref')).launch_ref).toBe('default-branch');
+}
