@@ -17,6 +17,7 @@ jobs:
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
+          fetch-tags: true
           persist-credentials: false
       - name: Tag the version, with its changelog and its package
         env:
@@ -24,6 +25,9 @@ jobs:
         run: |
           version=$(jq -r .version package.json)
           awk -v heading="## $version" '/^## / { inside = ($0 == heading); next } inside' CHANGELOG.md >"$RUNNER_TEMP/notes.md"
-          [ -s "$RUNNER_TEMP/notes.md" ] || { echo "CHANGELOG.md has no section for $version." >&2; exit 1; }
+          grep -q '[^[:space:]]' "$RUNNER_TEMP/notes.md" || { echo "CHANGELOG.md says nothing of $version." >&2; exit 1; }
+          # GitHub ignores --target for a tag that exists, and the package would then differ from the tag's actions.
+          tagged=$(git rev-parse --quiet --verify "refs/tags/v$version^{commit}") || tagged=$GITHUB_SHA
+          [ "$tagged" = "$GITHUB_SHA" ] || { echo "v$version is the tag of another commit. Raise the version." >&2; exit 1; }
           package=$(npm pack --silent --pack-destination "$RUNNER_TEMP")
           gh release create "v$version" "$RUNNER_TEMP/$package" --target "$GITHUB_SHA" --notes-file "$RUNNER_TEMP/notes.md"
