@@ -6,7 +6,7 @@ import { onSizes, type Part, peakMegabytes } from '../results.ts';
 import { Site } from '../site.ts';
 import { actionStep, workflowOf } from '../workflows.ts';
 
-const MIRRORED = 4;
+const MIRRORED = 2;
 const CREATED_IN_A_RUN = 60;
 const UPDATED_IN_A_RUN = 40;
 
