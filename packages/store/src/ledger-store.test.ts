@@ -278,3 +278,12 @@ describe('a full queue refuses new Work, but not the writes that settle Work', (
     expect(writer.branch.state.tip!.text.length).toBeGreaterThan(MAX_LEDGER_BYTES_FOR_ADMISSION);
   });
 });
+
+test('a read replays the ledger again only when the branch has moved', async () => {
+  const writer = new Writer();
+  await writer.submit(nodes(1, 'first'));
+  const view = await writer.store.read();
+  expect(await writer.store.read(view)).toBe(view);
+  await writer.submit(nodes(1, 'second'));
+  expect((await writer.store.read(view)).state.work.size).toBe(2);
+});

@@ -63,8 +63,10 @@ export class LedgerStore {
     return this.ports.branch.name;
   }
 
-  async read(): Promise<LedgerView> {
-    return new LedgerView(this.ports.branch, await this.ports.branch.read());
+  /** `earlier` is from a `read`, with its state unchanged. While the branch hasn't moved, it spares a replay. */
+  async read(earlier?: LedgerView): Promise<LedgerView> {
+    const tip = await this.ports.branch.read();
+    return earlier && earlier.tip?.commit === tip?.commit ? earlier : new LedgerView(this.ports.branch, tip);
   }
 
   async publish<Evidence, Decision>(
