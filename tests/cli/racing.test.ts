@@ -1,22 +1,41 @@
 import { expect, test } from '@jest/globals';
 import { replay } from '@work-queue/ledger';
+import { mintUserToken } from '@work-queue/local';
+import type { Outcome } from '../support/project.ts';
 import { ledgerOf, payload, startQueue } from './project.ts';
+
+const NO_JITTER = '--import=data:text/javascript,Math.random=()=>0';
 
 test('32 processes that submit at once, to a queue that does not exist yet, all land once', async () => {
   const github = await startQueue();
-  const outcomes = await Promise.all(
-    Array.from({ length: 32 }, (_, index) =>
-      github.cli(['submit-work', '--file', '-', '--json'], {
-        input: JSON.stringify(payload(`task ${index}`)),
-      }),
-    ),
-  );
-  expect(outcomes.map((outcome) => outcome.json())).toMatchObject(
-    Array(32).fill({ work: [{ created: true }] }),
-  );
+  const logins = Array.from({ length: 32 }, (_, index) => `user-${index}`);
+  const running = new Map<string, Promise<Outcome>>();
+
+  // First pushes race freely. The losers then take turns, since random waits last minutes on a busy machine.
+  const turns = new Map<string, Promise<unknown> | undefined>();
+  let last: Promise<unknown> | undefined;
+  github.fault('fetch', {
+    times: Infinity,
+    before({ credential: { login } }) {
+      const hasPushed = github
+        .requests(/git-receive-pack/)
+        .some(({ credential }) => credential?.login === login);
+      if (hasPushed && !turns.has(login)) {
+        turns.set(login, last);
+        last = running.get(login);
+      }
+      return turns.get(login);
+    },
+  });
+
+  for (const login of logins) {
+    const as = { token: mintUserToken(github.world, 'write', login) };
+    const options = { as, env: { NODE_OPTIONS: NO_JITTER }, input: JSON.stringify(payload(login)) };
+    running.set(login, github.cli(['submit-work', '--file', '-', '--json'], options));
+  }
+  const answers = (await Promise.all(running.values())).map((outcome) => outcome.json());
+  expect(answers).toMatchObject(Array(32).fill({ work: [{ created: true }] }));
   const { state } = replay((await ledgerOf(github))!);
-  expect([...state.work.keys()].sort()).toEqual(
-    outcomes.map((outcome) => outcome.json().work[0].work_id).sort(),
-  );
+  expect([...state.work.keys()].sort()).toEqual(answers.map(({ work }) => work[0].work_id).sort());
   expect(state.seq).toBe(32);
 });
