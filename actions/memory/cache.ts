@@ -25,7 +25,7 @@ export async function restoreCacheMemory(step: Step): Promise<void> {
   await holdFolder(path);
   const { restoreCache } = await import('@actions/cache');
   if (!(await restoreNewest((options) => restoreCache([path], keyPrefix(), [keyPrefix()], options)))) {
-    step.log('No cache-memory was restored: it is new, was evicted, or the cache service is down.');
+    step.log('No cache-memory was restored: it is new, or was evicted.');
   }
   await keepOriginal('cache-memory', readFolder(path, step.redactor).files);
   exportVariable(variable, path);
@@ -48,7 +48,7 @@ export async function saveCacheMemory(step: Step, operation = 'restore'): Promis
     if (operation === 'read') return;
     const { files, withheld, problems } = filesToSave(path, original, step.redactor);
     step.fail(problems);
-    // A job that changed nothing must not bury another's progress, least of all after a restore that failed.
+    // A job that changed nothing must not bury another's progress.
     const isChanged = changesBetween(original, files).length > 0;
     if (operation === 'stage') {
       const names = isChanged ? [...new Set([...original.keys(), ...files.keys()])] : [];

@@ -25,6 +25,7 @@ const markdown = ['checklist', 'children', 'cache', 'branch'].map(
 );
 const { files: locks } = compileFolder(new Map(markdown));
 
+// The memory folders have one path on a machine, so every test that runs a memory workflow is in this file.
 let github: Harness;
 beforeAll(async () => {
   const workflows = {
@@ -74,12 +75,18 @@ describe('the backlog action', () => {
     ]);
   });
 
-  test('saves the cache of a run that fails after 4 of 10 items, and reports an eviction', async () => {
+  test('saves the cache of a run that fails after 4 of 10 items, and tells an eviction from an outage', async () => {
     const next = async () => {
       const log = logOf(await github.run('failing.yml'));
       return [log.match(/(?<=took )item-\d/g), log.includes('It was rebuilt')];
     };
     expect(await next()).toEqual([ITEMS, true]);
+    // Of the service's failures, this is one that the library doesn't retry for half a minute.
+    const outage = github.fault(/GetCacheEntryDownloadURL/, { answer: 429, times: Infinity });
+    const refused = logOf(await github.run('failing.yml'));
+    outage.remove();
+    expect(refused).toContain('The cache service gave status 429');
+    expect(refused).not.toMatch(/took item-\d|It was rebuilt/);
     expect(await next()).toEqual([ITEMS.slice(4), false]);
     await github.advance(8 * 86_400_000);
     expect(await next()).toEqual([ITEMS, true]);

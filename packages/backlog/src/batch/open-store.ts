@@ -58,7 +58,7 @@ export async function openStore(
   const wasMissing = source && (await store.add(source));
   if (!wasMissing || name === 'repo-memory') return { store, warnings: [] };
   const rebuilt =
-    `There was no ${QUEUE_FILE}: the cache was evicted, could not be reached, or is new. It was rebuilt from the ` +
+    `There was no ${QUEUE_FILE}: the cache was evicted, or is new. It was rebuilt from the ` +
     `source's ${count(source.length, 'item')}, so any that were done before will be offered again.`;
   return { store, warnings: [new QueueError('backlog_rebuilt', rebuilt)] };
 }
