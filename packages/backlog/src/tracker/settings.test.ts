@@ -122,6 +122,14 @@ describe('the address, which is only worked out here and never contacted', () =>
     expect(address).toMatchObject({ serverUrl: 'http://git.example:81/lab', repository: 'a/b' });
   });
 
+  test('a repository may be named with its host or by its address, but not on another host', () => {
+    const named = (GITLAB_REPO: string) =>
+      resolveAddress('gitlab', gitlab, 'git@git.example:x/y', { GITLAB_REPO }).repository;
+    const forms = ['a/b', 'git.example/a/b', 'https://git.example/a/b/', 'git@git.example:a/b.git'];
+    expect(forms.map(named)).toEqual(Array(4).fill('a/b'));
+    expect(() => named('https://other.example/a/b')).toThrow('is on "other.example"');
+  });
+
   test("one service's token is never offered to the other", () => {
     expect(() => resolveAddress('gitlab', gitlab, 'git@github.com:a/b', {})).toThrow('Set "forge": "github"');
   });

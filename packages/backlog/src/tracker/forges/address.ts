@@ -19,7 +19,7 @@ export interface Address {
 }
 
 /** Reads a URL or the form `user@host:path`. A path on disk has no host. */
-export function parseRemote(url: string): { hostname: string; path: string } | undefined {
+function parseRemote(url: string): { hostname: string; path: string } | undefined {
   const [, hostname, path = ''] =
     /^[a-z+]+:\/\/(?:[^/]*@)?([^/:]+)(?::\d*)?\/(.*)$/i.exec(url) ??
     /^(?:[^/@]+@)?([^/:]{2,}):(?!\/\/)(.*)$/.exec(url) ??
@@ -71,9 +71,20 @@ export function resolveAddress(
   const prefix = url.pathname.replace(/\/+$/, '');
 
   const [explicit, ambient] = REPOSITORY_VARIABLES[service].map((name) => env[name] || undefined);
-  const path = origin && `/${origin.path}`;
+  // As for gh and glab, the repository may be named with its host, or by its address.
+  const remote =
+    explicit === undefined
+      ? origin
+      : parseRemote(explicit.startsWith(`${url.host}/`) ? `https://${explicit}` : explicit);
+  if (explicit !== undefined && remote && remote.hostname !== url.hostname) {
+    throw new QueueError(
+      'repository_invalid',
+      `The repository that you named is on ${quote(remote.hostname)}, but ${source} names ${url.host}. Run this in a clone of that repository.`,
+    );
+  }
+  const path = remote && `/${remote.path}`;
   const repository =
-    explicit ?? path?.slice(path.startsWith(`${prefix}/`) ? prefix.length + 1 : 1) ?? ambient;
+    path?.slice(path.startsWith(`${prefix}/`) ? prefix.length + 1 : 1) ?? explicit ?? ambient;
   if (!repository) {
     throw new QueueError(
       'repository_unknown',
