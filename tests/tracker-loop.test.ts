@@ -1,8 +1,16 @@
 import type { ChildProcess } from 'node:child_process';
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
-import { claim, drain, handOn, lockOf, workerThat } from '@work-queue/backlog/tracker/testing/drive';
+import {
+  claim,
+  drain,
+  handOn,
+  lockOf,
+  signal,
+  stampLock,
+  workerThat,
+} from '@work-queue/backlog/tracker/testing/drive';
 import {
   cloneOf,
   gitHubSite,
@@ -12,6 +20,7 @@ import {
   REVIEW,
   type Site,
   SITES,
+  withReady,
   WORKING,
   writes,
 } from '@work-queue/backlog/tracker/testing/sites';
@@ -21,25 +30,11 @@ function implement(site: Site, project: Project, args: string[], options: Proces
   return project.cli(['implement', ...args], { ...options, env: { ...site.env, ...options.env } });
 }
 
-function signal() {
-  let give = () => {};
-  const given = new Promise<void>((resolve) => (give = resolve));
-  return { give, given };
-}
-
 test.each([false, true])(
   'of twenty drains started at once in one clone, one runs (stale lock: %s)',
   async (stale) => {
-    const site = await gitHubSite();
-    const project = cloneOf(site);
-    site.open([READY]);
-    if (stale) {
-      mkdirSync(lockOf(project), { recursive: true });
-      writeFileSync(
-        join(lockOf(project), 'owner'),
-        `host=gone\nrefreshed=${Math.floor((Date.now() - 7 * HOUR) / 1000)}\n`,
-      );
-    }
+    const { site, project } = await withReady(gitHubSite, 1);
+    if (stale) stampLock(project, 7 * HOUR);
     // Signing in is the last call before the lock. All twenty are answered together, so that they really race.
     site.gather(/^GET \/user$/, 20);
     const allDecided = signal();
@@ -67,9 +62,7 @@ test.each([false, true])(
 test.each(SITES)(
   'a drain killed midway on %s takes its worker with it, and is picked up by the next',
   async (_, start) => {
-    const site = await start();
-    const project = cloneOf(site, { parallel: true, concurrency: 1 });
-    for (let index = 0; index < 3; index += 1) site.open([READY]);
+    const { site, project } = await withReady(start, 3, { parallel: true, concurrency: 1 });
     let first: ChildProcess;
     const { worker, jobs, worked } = await workerThat(async ({ number, git, branch, gone }) => {
       claim(site, number);
@@ -92,10 +85,7 @@ test.each(SITES)(
 );
 
 test('an interrupted drain ends its worker, releases the lock and reports', async () => {
-  const site = await gitLabSite();
-  const project = cloneOf(site);
-  site.open([READY]);
-  site.open([READY]);
+  const { site, project } = await withReady(gitLabSite, 2);
   let child: ChildProcess;
   const { worker } = await workerThat(async ({ gone }) => {
     claim(site, 1);

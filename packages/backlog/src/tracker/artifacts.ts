@@ -6,12 +6,12 @@ const LINKING_WORD =
   '(?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?|refs?)';
 
 /** Whether the text holds `#4`, as opposed to `#42` or another repository's `owner/name#4`. */
-export function cites(text: string, number: number): boolean {
+function cites(text: string, number: number): boolean {
   return new RegExp(`(?<![\\w/&])#${number}(?!\\w)`).test(text);
 }
 
 /** A change that only mentions the issue in passing is not work on it. */
-export function isWorkOn(change: Change, number: number, numbersAreShared: boolean): boolean {
+function isWorkOn(change: Change, number: number, numbersAreShared: boolean): boolean {
   if (!change.fromFork && new RegExp(`^ai/(queue/)?${number}(-|$)`).test(change.head)) return true;
   const link = `\\b${LINKING_WORD}:?\\s+(?:issues?\\s+)?(?:#\\d+(?:,\\s*|,?\\s+and\\s+|\\s+))*(?:(?:[\\w.-]+/)+[\\w.-]+)?(?:#|https?://\\S+/issues/)${number}(?!\\w)`;
   return numbersAreShared && new RegExp(link, 'i').test(change.text);

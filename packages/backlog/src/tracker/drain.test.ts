@@ -1,10 +1,10 @@
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from '@jest/globals';
 import { trackerOf } from '@work-queue/local';
 import { afterTests } from '../../../../tests/support/project.ts';
 import { describeReport } from './report.ts';
-import { claim, drain, drains, handOn, lockOf, workerThat } from './testing/drive.ts';
+import { claim, drain, drains, handOn, lockOf, signal, stampLock, workerThat } from './testing/drive.ts';
 import {
   BLOCKED,
   CHANGES,
@@ -15,6 +15,7 @@ import {
   READY,
   REVIEW,
   SITES,
+  withReady,
   WORKING,
   writes,
 } from './testing/sites.ts';
@@ -128,12 +129,11 @@ test('parallel workers overlap in worktrees of their own, except those that shar
   for (const labels of [['mutex: db'], ['mutex: db'], [], []]) site.open([READY, ...labels]);
   const running = new Set<number>();
   const overlaps: number[][] = [];
-  let meet = () => {};
-  const met = new Promise<void>((resolve) => (meet = resolve));
+  const met = signal();
   const { worker, jobs } = await workerThat(async ({ number }) => {
     overlaps.push([...running.add(number)].sort());
-    if (running.size === 2) meet();
-    await met;
+    if (running.size === 2) met.give();
+    await met.given;
     running.delete(number);
     handOn(site, number);
   });
@@ -145,9 +145,7 @@ test('parallel workers overlap in worktrees of their own, except those that shar
 });
 
 test('on a shared branch, a dependent and a child start from what was pushed before them', async () => {
-  const site = await gitHubSite();
-  const project = cloneOf(site, { parallel: true, branch: 'branch:dev' });
-  for (let index = 0; index < 3; index += 1) site.open([READY]);
+  const { site, project } = await withReady(gitHubSite, 3, { parallel: true, branch: 'branch:dev' });
   site.edit(2, { blockedBy: [3] });
   const [child, parent] = trackerOf(site.world).issues;
   parent.subIssueIds.push(child.id);
@@ -165,10 +163,7 @@ test('on a shared branch, a dependent and a child start from what was pushed bef
 test.each([false, true])(
   'a tree left dirty ends the drain, and its files are kept (parallel: %s)',
   async (parallel) => {
-    const site = await gitLabSite();
-    const project = cloneOf(site, { parallel, concurrency: 1 });
-    site.open([READY]);
-    site.open([READY]);
+    const { site, project } = await withReady(gitLabSite, 2, { parallel, concurrency: 1 });
     const { worker, jobs } = await workerThat(({ number, cwd, git, branch }) => {
       git('switch', '-c', branch);
       writeFileSync(join(cwd, 'draft'), 'unsaved');
@@ -216,12 +211,9 @@ test('a re-work that crashed is still a re-work once it is reclaimed', async () 
 });
 
 test('a drain that loses its lock stops, and leaves the lock', async () => {
-  const site = await gitLabSite();
-  const project = cloneOf(site);
-  site.open([READY]);
-  site.open([READY]);
+  const { site, project } = await withReady(gitLabSite, 2);
   const { worker, worked } = await workerThat(({ number }) => {
-    writeFileSync(join(lockOf(project), 'owner'), 'host=there\nrefreshed=1\nrun=another\n');
+    stampLock(project, 7 * HOUR);
     handOn(site, number);
   });
   expect((await drain(site, project, { worker })).error?.code).toBe('lock_lost');
@@ -248,10 +240,7 @@ test("with issues on GitLab and code on GitHub, only a branch's name links the t
 
 describe('looping', () => {
   test('reruns at once at the cap, backs off during review, and ends one wait after the last issue', async () => {
-    const site = await gitLabSite();
-    const project = cloneOf(site, { cap: 1, loop: { wait: 100, maxWait: 200 } });
-    site.open([READY]);
-    site.open([READY]);
+    const { site, project } = await withReady(gitLabSite, 2, { cap: 1, loop: { wait: 100, maxWait: 200 } });
     const { worker, worked } = await workerThat(({ number, rework }) =>
       handOn(site, number, rework ? BLOCKED : REVIEW),
     );
@@ -279,13 +268,10 @@ describe('looping', () => {
     const site = await gitLabSite();
     const project = cloneOf(site);
     site.open([REVIEW]);
-    mkdirSync(lockOf(project, 'review'), { recursive: true });
-    const stamp = (time: number) =>
-      writeFileSync(join(lockOf(project, 'review'), 'owner'), `refreshed=${Math.floor(time / 1000)}\n`);
-    stamp(Date.now());
+    stampLock(project, 0, 'review');
     const waits: number[] = [];
     const pause = async (milliseconds: number) =>
-      void (waits.push(milliseconds) === 2 && stamp(Date.now() - 7 * HOUR));
+      void (waits.push(milliseconds) === 2 && stampLock(project, 7 * HOUR, 'review'));
     const reports = await drains(site, project, { loop: true }, { pause });
     expect([waits, reports.map(({ review_stalled }) => review_stalled)]).toEqual([
       [10_000, 10_000],

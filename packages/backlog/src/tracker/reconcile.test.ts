@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { describe, expect, test } from '@jest/globals';
 import { claim, drain, workerThat } from './testing/drive.ts';
-import { BLOCKED, cloneOf, HOUR, READY, REVIEW, SITES, WORKING, writes } from './testing/sites.ts';
+import { BLOCKED, cloneOf, HOUR, READY, REVIEW, SITES, withReady, WORKING, writes } from './testing/sites.ts';
 
 const LABEL_AFTER = { advanced: REVIEW, reclaimed: READY, left: WORKING };
 
@@ -102,9 +102,7 @@ describe.each(SITES)('reconcile on %s', (_, start) => {
   });
 
   test('a later drain blocks an issue whose crashed worker reported it unrecoverable', async () => {
-    const site = await start();
-    const project = cloneOf(site);
-    site.open([READY]);
+    const { site, project } = await withReady(start, 1);
     const { worker } = await workerThat(({ report_file }) => {
       claim(site, 1);
       writeFileSync(report_file, '{"unrecoverable": true, "reason": "half migrated"}');

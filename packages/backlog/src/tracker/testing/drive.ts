@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
@@ -60,6 +61,20 @@ export function handOn(site: Site, number: number, label = REVIEW) {
 
 export function lockOf(project: Project, loop = 'implement') {
   return join(project.root, '.git', 'tituskirch-skills', 'work', `${loop}.lock`);
+}
+
+/** Makes the lock another run's, last stamped this long ago. */
+export function stampLock(project: Project, agoMs: number, loop?: string) {
+  mkdirSync(lockOf(project, loop), { recursive: true });
+  const refreshed = Math.floor((Date.now() - agoMs) / 1000);
+  writeFileSync(join(lockOf(project, loop), 'owner'), `host=there\nrefreshed=${refreshed}\nrun=another\n`);
+}
+
+/** A promise, and what resolves it. */
+export function signal() {
+  let give = () => {};
+  const given = new Promise<void>((resolve) => (give = resolve));
+  return { give, given };
 }
 
 /** Runs the loop in this process. Nothing sleeps. */

@@ -229,3 +229,10 @@ export function cloneOf(site: Site, work: object | false = {}, root: object = {}
   if (!project.git('ls-remote', 'origin', 'main')) project.git('push', '--quiet', 'origin', 'main');
   return project;
 }
+
+/** A new site with this many ready issues, and a clone of it with these settings. */
+export async function withReady<S extends Site>(start: () => Promise<S>, issues: number, work: object = {}) {
+  const site = await start();
+  for (let index = 0; index < issues; index += 1) site.open([READY]);
+  return { site, project: cloneOf(site, work) };
+}
