@@ -1,7 +1,13 @@
 import { mkdtemp, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { exportVariable, saveState } from '@actions/core';
-import { describeTaken, givenUpWarnings, take } from '@work-queue/backlog';
+import {
+  describeTaken,
+  givenUpWarnings,
+  MAX_BATCH_ITEMS,
+  MAX_ITEM_ATTEMPTS,
+  take,
+} from '@work-queue/backlog';
 import type { Connection } from '@work-queue/queue';
 import { readListFile } from '@work-queue/queue/input/list-file';
 import { integerInput, textInput } from '../support/inputs.ts';
@@ -11,7 +17,10 @@ import { BATCH_FILE, RESULTS_FILE } from './settle.ts';
 import { backlogPorts } from './store.ts';
 
 export async function takeBatch(connection: Connection, step: Step): Promise<void> {
-  const limits = { maxItems: integerInput('max', 1, 100), maxAttempts: integerInput('max-attempts', 1, 100) };
+  const limits = {
+    maxItems: integerInput('max', 1, MAX_BATCH_ITEMS),
+    maxAttempts: integerInput('max-attempts', 1, MAX_ITEM_ATTEMPTS),
+  };
   const sourceFile = textInput('source');
   const source = sourceFile === undefined ? undefined : await readListFile(sourceFile);
   const taken = await take(await backlogPorts(connection, step, source), limits);

@@ -46,6 +46,14 @@ test('spends no attempt on an interruption, or on a command that cannot start', 
   expect((await run([])).json().items).toMatchObject([{ text: 'b', attempt: 1 }]);
 });
 
+test('an item too long for the environment fails, and holds up no other', async () => {
+  const { run } = memory(JSON.stringify({ pending: ['é'.repeat(70_000), 'b'] }));
+  expect((await run(['--', 'true'])).json().items).toMatchObject([
+    { state: 'failed', note: expect.stringContaining('Shorten it') },
+    { state: 'done' },
+  ]);
+});
+
 test.each([
   [undefined, [], 'backlog_not_found'],
   ['{"pending": "a"}', [], 'invalid_backlog'],

@@ -4,12 +4,15 @@ import { closeSync, createReadStream, mkdtempSync, openSync, rmSync, writeFileSy
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { QueueError, quote } from '@work-queue/ledger';
+import { count, QueueError, quote } from '@work-queue/ledger';
 import { MAX_NOTE_LENGTH, type TakenItem } from './loop.ts';
 import type { ItemResult } from './store.ts';
 
 /** Well past what is kept, so that a secret is cut only after it has been redacted. */
 const MAX_NOTE_BYTES = 32 * MAX_NOTE_LENGTH;
+
+/** Linux starts no program with a variable of 128 KiB, which would hold up all the items after this one. */
+const MAX_TEXT_BYTES = 127 * 1024;
 
 export interface ItemCommand {
   command: [string, ...string[]];
@@ -24,6 +27,12 @@ export async function runForItem(
   item: TakenItem,
 ): Promise<Omit<ItemResult, 'id'> | undefined> {
   if (stop.aborted) return undefined;
+  if (Buffer.byteLength(item.text) > MAX_TEXT_BYTES) {
+    return {
+      status: 'failed',
+      note: `An item can have at most ${count(MAX_TEXT_BYTES, 'byte')}. Shorten it.`,
+    };
+  }
   const folder = mkdtempSync(join(tmpdir(), 'work-queue-item-'));
   const [itemFile, noteFile] = [join(folder, 'item.json'), join(folder, 'note')];
   writeFileSync(itemFile, `${JSON.stringify(item)}\n`);

@@ -1,7 +1,10 @@
-import type { BacklogBatch, Json } from '@work-queue/schemas';
+import { type BacklogBatch, backlogBatchSchema, type Json } from '@work-queue/schemas';
 
 export const STORE_NAMES = ['checklist', 'sub-issues', 'cache-memory', 'repo-memory'] as const;
 export type StoreName = (typeof STORE_NAMES)[number];
+
+export const MAX_BATCH_ITEMS = backlogBatchSchema.properties.items.maxItems;
+export const MAX_ITEM_ATTEMPTS = backlogBatchSchema.properties.max_attempts.maximum;
 
 export interface Item {
   /** One word, which stays the same while the backlog around the item changes. */

@@ -20,7 +20,7 @@ export const CACHE_MEMORY = { path: '/tmp/gh-aw/cache-memory', variable: 'WORK_Q
 export const REPO_MEMORY = { path: '/tmp/gh-aw/repo-memory-default', variable: 'WORK_QUEUE_REPO_MEMORY' };
 
 const MAX_FILES = 1000;
-export const MAX_MEMORY_BYTES = 16 * 1024 * 1024;
+const MAX_MEMORY_BYTES = 16 * 1024 * 1024;
 
 export function folderFiles(folder: string): MemoryFiles {
   const read = (): Files =>

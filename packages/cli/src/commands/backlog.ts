@@ -1,4 +1,4 @@
-import { STORE_NAMES } from '@work-queue/backlog/batch/store';
+import { MAX_BATCH_ITEMS, MAX_ITEM_ATTEMPTS, STORE_NAMES } from '@work-queue/backlog/batch/store';
 import { type Command, Option } from 'commander';
 import { handledBy, wholeNumber, withExamples } from '../define.ts';
 
@@ -17,11 +17,15 @@ export function registerBacklog(program: Command): void {
       new Option('--store <name>', 'where the backlog is').choices(STORE_NAMES).makeOptionMandatory(),
     )
     .option('--issue <number>', "the checklist's Issue, or the parent of the sub-issues", wholeNumber(1))
-    .option('--max <n>', 'the most items to take, up to 100 (default: 5)', wholeNumber(1, 100))
+    .option(
+      '--max <n>',
+      `the most items to take, up to ${MAX_BATCH_ITEMS} (default: 5)`,
+      wholeNumber(1, MAX_BATCH_ITEMS),
+    )
     .option(
       '--max-attempts <n>',
       'pass over an item that has failed this often (default: 3)',
-      wholeNumber(1, 100),
+      wholeNumber(1, MAX_ITEM_ATTEMPTS),
     )
     .option(
       '--source <file>',
