@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { expectRefusal, payload, PRIVATE, startQueue } from './project.ts';
+import { expectRefusal, node, PRIVATE, startQueue } from './project.ts';
 
 const MAINTENANCE = `on: workflow_dispatch
 permissions: { contents: write, actions: write }
@@ -12,7 +12,7 @@ jobs:
 `;
 
 test('stats, state and the maintenance summary draw the queue', async () => {
-  const graph = { graph_id: 'release', nodes: [{ node_key: 'build', payload: payload('build') }] };
+  const graph = { graph_id: 'release', nodes: [node('build')] };
   const github = await startQueue({}, { 'graph.json': graph, '.github/workflows/upkeep.yml': MAINTENANCE });
   await github.cli(['submit-graph', '--file', 'graph.json']);
   await github.cli(['control', '--pause-grants', '--reason', 'incident']);

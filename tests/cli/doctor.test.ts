@@ -32,7 +32,8 @@ const matching = (...patterns: RegExp[]) => patterns.map((pattern) => expect.str
 test('what init and compile write is healthy, until a source or a setting changes', async () => {
   const project = new Project({ '.github/workflows/scout.md': MARKDOWN_WORKER });
   for (const command of ['init', 'compile']) {
-    expect((await project.cli([command, '--actions', 'owner/work-queue@v1'])).stderr).toBe('');
+    const { changes } = (await project.cli([command, '--actions', 'owner/work-queue@v1', '--json'])).json();
+    expect(changes).toContainEqual({ path: expect.stringMatching(/\.yml$/), outcome: 'wrote' });
   }
   project.commit();
   const github = await startHarness(project);

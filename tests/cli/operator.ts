@@ -5,7 +5,6 @@ import { type QueueOptions, READ_ONLY, startQueue, TestQueue } from '../support/
 
 type Options = ProcessOptions & { as?: Actor };
 
-export const MINUTE = 60_000;
 export const SETTINGS = '.github/workflows/aw.json';
 export const NO_RETRIES = { retry: { max_attempts: 1 } };
 

@@ -9,6 +9,13 @@ export const PRIVATE = 'private-text';
 
 export const payload = (task: string) => ({ task, note: PRIVATE, effect_contract: { kind: 'none' } });
 
+/** A node of a graph, which comes after the nodes with these keys. */
+export const node = (node_key: string, ...after: string[]) => ({
+  node_key,
+  payload: payload(node_key),
+  depends_on: after.map((key) => ({ kind: 'work', node_key: key })),
+});
+
 const WORK = `#!/bin/sh
 if grep -q '"broken"'; then exit 1; fi
 work-queue work_queue_claim_finish '{"outcome": "completed", "result": "${PRIVATE}"}'

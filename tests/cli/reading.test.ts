@@ -2,10 +2,9 @@ import { beforeAll, expect, test } from '@jest/globals';
 import { connect } from '@work-queue/queue/connect';
 import type { Harness } from '../support/harness.ts';
 import type { Outcome } from '../support/project.ts';
-import { expectRefusal, ledgerOf, payload, PRIVATE, startQueue } from './project.ts';
+import { expectRefusal, ledgerOf, node, payload, PRIVATE, startQueue } from './project.ts';
 
 const ODD_KEY = '::error::日本##[group]\u202e';
-const node = (node_key: string, more = {}) => ({ node_key, payload: payload(node_key), ...more });
 
 let github: Harness;
 let waited: Outcome;
@@ -18,8 +17,8 @@ beforeAll(async () => {
   const nodes = [
     node('build'),
     node('broken'),
-    node('publish', { depends_on: [{ kind: 'work', node_key: 'broken' }] }),
-    node(ODD_KEY, { graph_id: 'later', not_before: Date.UTC(2100, 0, 1) }),
+    node('publish', 'broken'),
+    { ...node(ODD_KEY), graph_id: 'later', not_before: Date.UTC(2100, 0, 1) },
   ];
   const input = JSON.stringify({ graph_id: 'release', nodes });
   await github.cli(['submit-graph', '--file', '-', '--request-id', 'release-1'], { input });

@@ -1,6 +1,7 @@
 import { expect, test } from '@jest/globals';
+import { MINUTE_MS } from '@work-queue/ledger';
 import { tasks } from '../support/queue-workflows.ts';
-import { MINUTE, startOperator } from './operator.ts';
+import { startOperator } from './operator.ts';
 
 const WRITES_AN_ISSUE = {
   run: `work-queue each -- work-queue create_issue '{"title": "Report", "body": "Text"}'`,
@@ -11,7 +12,7 @@ const ONE_ISSUE = { version: 1, outputs: [{ type: 'create_issue', min: 1, max: 1
 test('an administrator frees the slot of a run that never ends, and that run delivers nothing later', async () => {
   const queue = await startOperator({ settings: { drain: true, concurrency: 1 }, worker: WRITES_AN_ISSUE });
   const [{ dispatch_id, run_id }] = (await queue.add(tasks(2, undefined, ONE_ISSUE))).launches;
-  await queue.github.advance(3 * 24 * 60 * MINUTE);
+  await queue.github.advance(3 * 24 * 60 * MINUTE_MS);
   expect(await queue.says('evidence')).toMatch(
     new RegExp(`${dispatch_id} +bound +3d.* queued .*/runs/${run_id}`),
   );

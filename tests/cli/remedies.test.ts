@@ -1,12 +1,8 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { describe, expect, test } from '@jest/globals';
-import { createProgram } from '@work-queue/cli/program';
 import { HOUR_MS, MINUTE_MS } from '@work-queue/ledger';
 import { REPOSITORY } from '../simulation/github/memory-github.ts';
 import { reply } from '../simulation/github/routes.ts';
 import { workerFile, workerPath } from '../simulation/scenario/workers.ts';
-import { installation } from '../support/project.ts';
 import { MemoryQueue, WORKER } from './memory-queue.ts';
 
 const START = new MemoryQueue().now;
@@ -256,6 +252,7 @@ test('a printed command reaches the queue that was asked about', async () => {
   await queue.json(`control --pause-grants --reason incident ${flags}`);
   const resume = `work-queue control --resume-grants --reason operator_resume ${flags}`;
   expect((await queue.run(`doctor ${flags}`)).stdout).toContain(`Fix: ${resume}\n`);
+  expect((await queue.run(`dispatch-next ${flags}`)).stdout).toContain(`explain --pool default ${flags}"`);
   for (const line of ['explain', 'explain --work-id it', 'inspect --work-id it']) {
     expect((await queue.run(`${line} ${flags}`)).stdout).toContain(`${resume}\n`);
     expect((await queue.run(`${line} ${flags} --json`)).stdout).toContain(`"${resume}"`);
@@ -286,18 +283,4 @@ test('explain says what bears on a Work besides its present wait', async () => {
     'It follows 1 predecessor whatever the outcome.',
     expect.stringContaining('dedup key "d"'),
   ]);
-});
-
-test('the recovery page uses only commands and flags that exist', () => {
-  const program = createProgram(installation);
-  const page = readFileSync(join(installation, 'docs/recovery.md'), 'utf8');
-  const lines = [...page.matchAll(/`([a-z-]+) (--[^`]+)`/g)];
-  expect(lines.length).toBeGreaterThan(8);
-  for (const [line, name, words] of lines) {
-    const { options } = program.commands.find((command) => command.name() === name);
-    const flags = words.match(/--[a-z-]+/g);
-    const unknown = flags.filter((flag) => !options.some(({ long }) => long === flag));
-    const lacking = options.filter(({ long, mandatory }) => mandatory && !flags.includes(long));
-    expect([line, unknown, lacking]).toEqual([line, [], []]);
-  }
 });

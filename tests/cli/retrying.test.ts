@@ -1,6 +1,7 @@
 import { expect, test } from '@jest/globals';
+import { MINUTE_MS } from '@work-queue/ledger';
 import { tasks } from '../support/queue-workflows.ts';
-import { keysOf, MINUTE, NO_RETRIES, node, startOperator } from './operator.ts';
+import { keysOf, NO_RETRIES, node, startOperator } from './operator.ts';
 
 test('retry brings failed Work and its predecessors back from the archive, and launches it', async () => {
   const queue = await startOperator({ settings: { drain: true, ...NO_RETRIES } });
@@ -34,12 +35,12 @@ test('retry brings failed Work and its predecessors back from the archive, and l
 
 test('retry keeps to the pending limit and to deadlines, and says what launches the Work', async () => {
   const queue = await startOperator({ settings: { pending_limit: 3, ...NO_RETRIES } });
-  await queue.add([node('late', [], { expires_at: Date.now() + 10 * MINUTE }), node('a'), node('b')]);
+  await queue.add([node('late', [], { expires_at: Date.now() + 10 * MINUTE_MS }), node('a'), node('b')]);
   await queue.step('dispatcher');
   queue.failRuns();
   await queue.json('reconcile');
   await queue.add([node('after-a', ['a']), node('after-b', ['b'])]);
-  await queue.github.advance(11 * MINUTE);
+  await queue.github.advance(11 * MINUTE_MS);
 
   await queue.refused('retry --work-id a,b', 'queue_full');
   await queue.refused('retry --work-id late', 'work_expired');

@@ -2,7 +2,7 @@ import { beforeAll, describe, expect, test } from '@jest/globals';
 import { replay } from '@work-queue/ledger';
 import { ensureLabel, openIssue } from '@work-queue/local';
 import type { Harness } from '../support/harness.ts';
-import { expectRefusal, ledgerOf, payload, startQueue } from './project.ts';
+import { expectRefusal, ledgerOf, node, payload, startQueue } from './project.ts';
 
 const FILES = {
   'other.json': payload('other'),
@@ -10,7 +10,7 @@ const FILES = {
   'cut.json': '{"task":\n',
   'bare.json': { task: 'no contract' },
   'utf-16.json': Buffer.from('\ufeff{}', 'utf16le'),
-  'cycle.json': [{ node_key: 'a', payload: payload('a'), depends_on: [{ kind: 'work', node_key: 'a' }] }],
+  'cycle.json': [node('a', 'a')],
 };
 
 const workIn = async (github: Harness) => [...replay((await ledgerOf(github))!).state.work.values()];
@@ -69,10 +69,7 @@ describe('on one queue', () => {
   });
 
   test('submit-graph admits nodes with their edges, and --each a list as people save it', async () => {
-    const nodes = [
-      { node_key: 'a', payload: payload('a') },
-      { node_key: 'b', payload: payload('b'), depends_on: [{ kind: 'work', node_key: 'a' }] },
-    ];
+    const nodes = [node('a'), node('b', 'a')];
     expect((await cli('submit-graph --file -', JSON.stringify({ nodes }))).json().work).toMatchObject([
       { node_key: 'a', state: 'available' },
       { node_key: 'b', state: 'waiting' },

@@ -1,16 +1,11 @@
 import { beforeAll, describe, expect, test } from '@jest/globals';
 import { replay, workIdOf } from '@work-queue/ledger';
 import type { Harness } from '../support/harness.ts';
-import { expectRefusal, ledgerOf, payload, PRIVATE, startQueue } from './project.ts';
+import { expectRefusal, ledgerOf, node, PRIVATE, startQueue } from './project.ts';
 import { hasTmux, Tmux } from './tmux.ts';
 
 let github: Harness;
 
-const node = (node_key: string, ...after: string[]) => ({
-  node_key,
-  payload: payload(node_key),
-  depends_on: after.map((key) => ({ kind: 'work', node_key: key })),
-});
 const workNamed = async (key: string) =>
   replay((await ledgerOf(github))!).state.work.get(workIdOf('release', key))!;
 

@@ -1,8 +1,10 @@
+import { parseDuration } from '@work-queue/queue/input/times';
+import { dispatchRequestSchema } from '@work-queue/schemas';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { GlobalFlags, Invocation } from './invocation.ts';
 
 /** A handler declares the type of the flags that its command defines. */
-type Handler = (invocation: Invocation, flags: never, ...operands: string[]) => Promise<void>;
+type Handler = (invocation: Invocation, flags: never, ...operands: string[]) => Promise<void> | void;
 
 const examples = new WeakMap<Command, string[]>();
 
@@ -40,6 +42,15 @@ export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (tex
   };
 }
 
+/** Gives milliseconds. The bounds are durations too. */
+export function duration(least: string, most: string): (text: string) => number {
+  return (text) => {
+    const [low = 0, given = NaN, high = 0] = [least, text, most].map(parseDuration);
+    if (given >= low && given <= high) return given;
+    throw new InvalidArgumentError(`Give a duration such as 30s, 15m or 1h30m, from ${least} to ${most}.`);
+  };
+}
+
 /** For a flag that may be given more than once. */
 export function repeated(text: string, earlier: string[] = []): string[] {
   return [...earlier, text];
@@ -66,13 +77,14 @@ export interface BudgetFlags {
 }
 
 export function withBudgetOptions(command: Command): Command {
+  const { max_claims, max_dispatches } = dispatchRequestSchema.properties;
   return command
     .option('--pool <name>', 'the pool (default: default)')
-    .option('--max-claims <n>', 'the most Claims to grant', wholeNumber(1, 4096))
+    .option('--max-claims <n>', 'the most Claims to grant', wholeNumber(1, max_claims.maximum))
     .option(
       '--max-dispatches <n>',
       'the most runs to reserve (default: 1, without --max-claims)',
-      wholeNumber(1, 4096),
+      wholeNumber(1, max_dispatches.maximum),
     );
 }
 

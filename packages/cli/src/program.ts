@@ -1,28 +1,18 @@
 import { DEFAULT_BRANCH } from '@work-queue/ledger/format/ledger-text';
 import { Command } from 'commander';
 import { registerBacklog } from './commands/backlog.ts';
-import { registerCompile } from './commands/compile.ts';
 import { registerImplement } from './commands/implement.ts';
-import { registerInit } from './commands/init.ts';
 import { registerIssues } from './commands/issues.ts';
 import { registerLocal } from './commands/local.ts';
 import { registerChangingWork, registerSteering } from './commands/operating.ts';
 import { registerReading } from './commands/reading.ts';
 import { registerRecovering } from './commands/recovering.ts';
+import { registerSetup } from './commands/setup.ts';
 import { registerSubmitting } from './commands/submitting.ts';
 import { registerTui } from './commands/tui.ts';
 import { withExamples } from './define.ts';
 import { reportFailure } from './failure.ts';
 import { VERSION } from './version.ts';
-
-const SETUP_EXAMPLES: Record<string, string[]> = {
-  init: ['init', 'init --actions OWNER/REPO@REF'],
-  compile: ['compile', 'compile queue-worker --check'],
-  local: [
-    'local -- work-queue submit-work --file work.json',
-    'local --state /tmp/rehearsal --advance 20m -- work-queue stats',
-  ],
-};
 
 /** Only flags and help are defined here. Each command loads its code when it runs. */
 export function createProgram(installation: string): Command {
@@ -49,10 +39,8 @@ export function createProgram(installation: string): Command {
   );
 
   program.commandsGroup('Set up:');
-  registerInit(program, installation);
-  registerCompile(program, installation);
+  registerSetup(program, installation);
   registerLocal(program, installation);
-  for (const command of program.commands) withExamples(command, ...(SETUP_EXAMPLES[command.name()] ?? []));
 
   program.commandsGroup('Add Work:');
   registerSubmitting(program);

@@ -44,9 +44,10 @@ function sentence(text: string): string {
   return marked.replace(/^[a-z]/, (first) => first.toUpperCase()).replace(/\.?$/, '.');
 }
 
-function optionRow({ flags, description, argChoices, mandatory }: Option): string[] {
+function optionRow({ flags, description, argChoices, mandatory, defaultValueDescription }: Option): string[] {
+  const text = defaultValueDescription ? `${description} (default: ${defaultValueDescription})` : description;
   const choices = argChoices ? ` One of ${argChoices.map((choice) => `\`${choice}\``).join(', ')}.` : '';
-  return [`\`${flags}\``, `${sentence(description)}${choices}${mandatory ? ' Required.' : ''}`];
+  return [`\`${flags}\``, `${sentence(text)}${choices}${mandatory ? ' Required.' : ''}`];
 }
 
 function flagTable(command: Command): string[] {

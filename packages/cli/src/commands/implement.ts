@@ -1,5 +1,11 @@
+import { HOUR_MS } from '@work-queue/ledger';
 import { type Command, Option } from 'commander';
-import { handledBy, withExamples } from '../define.ts';
+import { duration, handledBy, withExamples } from '../define.ts';
+
+/** A lock's stamp has whole seconds, so in a window under 2s a live lock could look stale. */
+function windowOption(flags: string, description: string): Option {
+  return new Option(flags, description).argParser(duration('2s', '365d')).default(6 * HOUR_MS, '6h');
+}
 
 export function registerImplement(program: Command): void {
   const implement = program
@@ -32,8 +38,12 @@ export function registerImplement(program: Command): void {
       '--distinct-runners',
       "no other clone uses this account, so reclaim this account's leases at once",
     )
-    .option('--lease-limit <duration>', 'reclaim a claimed issue with nothing pushed after this long', '6h')
-    .option('--stale-after <duration>', 'take over a lock that has not been stamped for this long', '6h');
+    .addOption(
+      windowOption('--lease-limit <duration>', 'reclaim a claimed issue with nothing pushed after this long'),
+    )
+    .addOption(
+      windowOption('--stale-after <duration>', 'take over a lock that has not been stamped for this long'),
+    );
   withExamples(
     implement,
     'implement --dry-run',

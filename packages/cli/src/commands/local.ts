@@ -1,9 +1,8 @@
 import { resolve } from 'node:path';
-import { DAY_MS, QueueError, quote, suggestion } from '@work-queue/ledger';
+import { QueueError, quote, suggestion } from '@work-queue/ledger';
 import type { Rehearsal } from '@work-queue/local';
-import { parseDuration } from '@work-queue/queue/input/times';
 import { InvalidArgumentError, type Command } from 'commander';
-import { wholeNumber } from '../define.ts';
+import { duration, wholeNumber, withExamples } from '../define.ts';
 import { INTERRUPTIONS } from '../signals.ts';
 
 type FaultRates = NonNullable<Rehearsal['faults']>;
@@ -31,15 +30,9 @@ const FAULTS: readonly (keyof FaultRates)[] = [
   'stale-list',
   'kill-job',
 ];
-const MAX_ADVANCE_DAYS = 3650;
 
 function refuse(message: string): never {
   throw new InvalidArgumentError(message);
-}
-
-function duration(text: string): number {
-  const total = parseDuration(text) ?? refuse('Give a duration such as 90s, 20m, 1h30m or 2d.');
-  return total <= MAX_ADVANCE_DAYS * DAY_MS ? total : refuse(`The most is ${MAX_ADVANCE_DAYS}d.`);
 }
 
 function split(text: string, form: string): [string, string] {
@@ -82,7 +75,7 @@ function repositoryName(text: string): Rehearsal['name'] {
 }
 
 export function registerLocal(program: Command, installation: string): void {
-  program
+  const local = program
     .command('local')
     .summary('rehearse against a GitHub on this machine')
     .description(
@@ -103,7 +96,7 @@ export function registerLocal(program: Command, installation: string): void {
     .option(
       '--advance <duration>',
       'first move the clock on, such as 20m; schedules that fall due fire once',
-      duration,
+      duration('0s', '3650d'),
     )
     .option('--fault <name=rate>', `inject a fault (repeatable): ${FAULTS.join(', ')}`, fault)
     .option('--seed <n>', 'the seed of the faults', wholeNumber(0))
@@ -121,6 +114,11 @@ export function registerLocal(program: Command, installation: string): void {
     .option('--latency <ms>', 'add this to every request', wholeNumber(0, 60_000))
     .option('--verbose', 'stream the logs of jobs')
     .action((command: string[], flags: Flags) => runLocal(command, flags, installation));
+  withExamples(
+    local,
+    'local -- work-queue submit-work --file work.json',
+    'local --state /tmp/rehearsal --advance 20m -- work-queue stats',
+  );
 }
 
 async function runLocal(command: string[], flags: Flags, installation: string): Promise<void> {

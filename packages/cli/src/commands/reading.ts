@@ -3,6 +3,7 @@ import { MAX_PAGE_ROWS } from '@work-queue/ledger/views/page';
 import { type Command, Option } from 'commander';
 import {
   commaSeparated,
+  duration,
   graphScopeOption,
   handledBy,
   wholeNumber,
@@ -120,10 +121,15 @@ export function registerReading(program: Command): void {
     .option('--work-id <id,...>', `a Work: ${WORK_SELECTOR} (repeatable)`, commaSeparated)
     .option('--graph <id>', 'all Work of this graph, or the graph to look for --work-id in')
     .addOption(new Option('--pool <name>', 'the unfinished Work of this pool').conflicts(['workId', 'graph']))
-    .option('--timeout <duration>', 'give up after this long, such as 90s or 1h30m (default: never)')
+    .option(
+      '--timeout <duration>',
+      'give up after this long, such as 90s or 1h30m (default: never)',
+      duration('0s', '365d'),
+    )
     .option(
       '--interval <duration>',
       'the time between reads (default: from 1s, growing to 10s while nothing changes)',
+      duration('0.1s', '1d'),
     );
   withExamples(wait, 'wait --graph release --timeout 30m', 'wait --work-id 3f2a,build', 'wait');
   handledBy(wait, () => import('../handlers/wait.ts'));

@@ -19,8 +19,8 @@ export async function run(invocation: Invocation, flags: BudgetFlags): Promise<v
     claims.map(({ claim_id, work_id }) => [dispatch_id, claim_id, shortId(work_id)]),
   );
   const text = (): Line[] => {
-    if (rows.length === 0)
-      return [`Nothing was granted (${reason}). "work-queue explain --pool ${request.pool}" says why.`];
+    const explain = `work-queue explain --pool ${request.pool}${invocation.commandFlags}`;
+    if (rows.length === 0) return [`Nothing was granted (${reason}). "${explain}" says why.`];
     const granted = `${count(rows.length, 'Claim')} in ${count(assignments.length, 'Reservation')}`;
     return sections(table(['DISPATCH', 'CLAIM', 'WORK'], rows), [
       `Granted ${granted}, then stopped (${reason}). The next launcher starts the runs. Request ${request_id}.`,

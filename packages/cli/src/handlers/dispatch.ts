@@ -22,7 +22,7 @@ export async function run(
     },
   });
   const outcome = flags.wait
-    ? 'The dispatcher has finished. Its workers may still be running: see "work-queue state".'
+    ? `The dispatcher has finished. Its workers may still be running: see "work-queue state${invocation.commandFlags}".`
     : 'The dispatcher has been started.';
   const text = (): Line[] =>
     sections(

@@ -1,10 +1,9 @@
 import { count, nextSteps, selectReservation, shortId } from '@work-queue/ledger';
-import { launchProblem } from '@work-queue/queue/launch';
 import { type DispatchEvidence, readEvidence } from '@work-queue/queue/operator/evidence';
 import { reconcile, type ReconcileRequest, type Recovery } from '@work-queue/queue/reconcile';
 import { usageError } from '../failure.ts';
 import type { Invocation } from '../invocation.ts';
-import { launchLines, listing, nextStepLines } from '../output/change-text.ts';
+import { launchLines, launchProblems, listing, nextStepLines } from '../output/change-text.ts';
 import { addressedRemedies, duration } from '../output/phrases.ts';
 import { sections, table, titled } from '../output/table.ts';
 import type { Line } from '../output/terminal.ts';
@@ -49,7 +48,7 @@ export async function recover(invocation: Invocation, flags: Flags): Promise<voi
   const next = addressedRemedies(nextSteps(state, ports.clock.now()), invocation.commandFlags);
   const left =
     `${count(held.length, 'slot is', 'slots are')} held, and ${count(delivery_pending.length, 'delivery is', 'deliveries are')} ` +
-    'pending. "work-queue evidence" shows their runs.';
+    `pending. "work-queue evidence${invocation.commandFlags}" shows their runs.`;
   const text = (): Line[] =>
     sections(
       changed
@@ -59,11 +58,10 @@ export async function recover(invocation: Invocation, flags: Flags): Promise<voi
       held.length + delivery_pending.length > 0 ? [left] : [],
       nextStepLines(next),
     );
-  const unlaunched = launchProblem(launches);
   invocation.report({
     json: { ...result, next },
     text,
-    problems: unlaunched ? [...problems, unlaunched] : problems,
+    problems: [...problems, ...launchProblems(launches)],
   });
 }
 
@@ -83,7 +81,7 @@ export async function evidence(invocation: Invocation, { dispatchId }: Flags): P
         : table(headings, json.dispatches.map(evidenceRow)),
       titled('Pending deliveries', listing(waits)),
       recorded.length > 0
-        ? titled('"work-queue reconcile" would record', recorded)
+        ? titled(`"work-queue reconcile${invocation.commandFlags}" would record`, recorded)
         : ['There is nothing new to record.'],
     );
   };

@@ -1,14 +1,12 @@
-import { count, QueueError, selectWork, shortId } from '@work-queue/ledger';
+import { count, grouped, QueueError, selectWork, shortId } from '@work-queue/ledger';
 import type { NodeFields } from '@work-queue/queue';
 import { type IntakeResult, submitFrom, type WorkSource } from '@work-queue/queue/intake';
-import { launchProblem } from '@work-queue/queue/launch';
 import { requireOneOf, usageError } from '../failure.ts';
 import type { Invocation } from '../invocation.ts';
+import { launchProblems, MAX_LISTED, unlistedLines } from '../output/change-text.ts';
 import { stateSpan } from '../output/phrases.ts';
 import { sections, table } from '../output/table.ts';
 import { type Line, styled } from '../output/terminal.ts';
-
-const MAX_LISTED = 20;
 
 interface Flags extends NodeFields {
   file?: string;
@@ -77,12 +75,11 @@ async function submit(invocation: Invocation, source: WorkSource, flags: Flags):
   };
   const result = await submitFrom(await invocation.connect(), request);
   const { warnings, problems, ...json } = result;
-  const unlaunched = launchProblem(result.launches);
   invocation.report({
     json,
     text: () => submissionLines(result),
     warnings,
-    problems: unlaunched ? [...problems, unlaunched] : problems,
+    problems: [...problems, ...launchProblems(result.launches)],
   });
 }
 
@@ -105,22 +102,12 @@ function submissionLines({ request_id, work, remaining, launches }: IntakeResult
     remaining > 0
       ? styled(
           'yellow',
-          ` Incomplete: ${remaining.toLocaleString('en-US')} did not fit under pending_limit. Run it again later.`,
+          ` Incomplete: ${grouped(remaining)} did not fit under pending_limit. Run it again later.`,
         )
       : '',
   ];
   return sections(
-    [
-      ...(rows.length === 0 ? [] : table(['ID', 'KEY', 'STATE', ''], rows)),
-      ...(work.length > MAX_LISTED
-        ? [
-            styled(
-              'dim',
-              `and ${(work.length - MAX_LISTED).toLocaleString('en-US')} more, which --json lists`,
-            ),
-          ]
-        : []),
-    ],
+    [...(rows.length === 0 ? [] : table(['ID', 'KEY', 'STATE', ''], rows)), ...unlistedLines(work.length)],
     [
       summary,
       ...launches.flatMap(({ worker, outcome, run_url = '' }) =>

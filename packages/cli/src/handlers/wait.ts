@@ -6,7 +6,6 @@ import {
   type Progress,
   progressOf,
   QueueError,
-  quote,
   SECOND_MS,
   selectGraph,
   shortId,
@@ -15,9 +14,8 @@ import {
   WORK_STATES,
   workOfGraph,
 } from '@work-queue/ledger';
-import { parseDuration } from '@work-queue/queue/input/times';
 import type { Work } from '@work-queue/schemas';
-import { printProblem, usageError } from '../failure.ts';
+import { printProblem } from '../failure.ts';
 import type { Invocation, Reading } from '../invocation.ts';
 import { duration, stateSpan, workLabel } from '../output/phrases.ts';
 import { table } from '../output/table.ts';
@@ -28,27 +26,17 @@ interface Flags {
   workId?: string[];
   graph?: string;
   pool?: string;
-  timeout?: string;
-  interval?: string;
+  /** In milliseconds, as `interval` is. */
+  timeout?: number;
+  interval?: number;
 }
 
 const FIRST_INTERVAL_MS = SECOND_MS;
 const LONGEST_INTERVAL_MS = 10 * SECOND_MS;
-const MIN_INTERVAL_MS = 100;
-/** A timer of more than 24 days would fire at once. */
-const MAX_SLEEP_MS = 2 ** 31 - 1;
 const MAX_FAILED_READS = 5;
 const MAX_LISTED = 10;
 
 type Watch = (reading: Reading) => Promise<Work[]>;
-
-function durationFlag(name: string, text: string | undefined, leastMs: number): number | undefined {
-  if (text === undefined) return undefined;
-  const milliseconds = parseDuration(text);
-  if (milliseconds !== undefined && milliseconds >= leastMs) return milliseconds;
-  const least = leastMs === 0 ? '' : `, of at least ${leastMs / SECOND_MS}s`;
-  throw usageError(`${name} is ${quote(text)}; it must be a duration such as 30s, 15m or 1h30m${least}.`);
-}
 
 /** A graph or a pool can grow during the wait, so its Work is looked up afresh at each read. */
 async function watchFor({ view }: Reading, { workId, graph, pool }: Flags): Promise<Watch> {
@@ -98,8 +86,7 @@ function patientReader(invocation: Invocation): (last: Reading) => Promise<Readi
 }
 
 export async function run(invocation: Invocation, flags: Flags): Promise<void> {
-  const timeoutMs = durationFlag('--timeout', flags.timeout, 0) ?? Infinity;
-  const intervalMs = durationFlag('--interval', flags.interval, MIN_INTERVAL_MS);
+  const { timeout: timeoutMs = Infinity, interval: intervalMs } = flags;
   const { clock } = await invocation.connect();
   const startedAt = clock.now();
   const readAgain = patientReader(invocation);
@@ -123,7 +110,7 @@ export async function run(invocation: Invocation, flags: Flags): Promise<void> {
       }
       pauseMs = counts === shown ? Math.min(pauseMs * 1.5, LONGEST_INTERVAL_MS) : FIRST_INTERVAL_MS;
       shown = counts;
-      await clock.sleep(Math.min(intervalMs ?? pauseMs, timeoutMs - waitedMs, MAX_SLEEP_MS));
+      await clock.sleep(Math.min(intervalMs ?? pauseMs, timeoutMs - waitedMs));
       reading = await readAgain(reading);
     }
   } finally {

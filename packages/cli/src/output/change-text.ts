@@ -1,4 +1,12 @@
-import { count, type NextStep, quote, type SkippedWork, type WorkReference } from '@work-queue/ledger';
+import {
+  count,
+  grouped,
+  type NextStep,
+  type QueueError,
+  quote,
+  type SkippedWork,
+  type WorkReference,
+} from '@work-queue/ledger';
 import type { LaunchReport, OperatorResult } from '@work-queue/queue';
 import { launchProblem } from '@work-queue/queue/launch';
 import type { Invocation } from '../invocation.ts';
@@ -6,19 +14,21 @@ import { addressedRemedies, workLabel } from './phrases.ts';
 import { sections, table } from './table.ts';
 import { type Line, styled } from './terminal.ts';
 
-const MAX_LISTED = 20;
+export const MAX_LISTED = 20;
 
 export function workCount({ length }: readonly unknown[]): string {
   return count(length, 'Work', 'Work');
 }
 
+/** What follows the first rows of `total`. */
+export function unlistedLines(total: number, indent = ''): Line[] {
+  const rest = total - MAX_LISTED;
+  return rest > 0 ? [styled('dim', `${indent}and ${grouped(rest)} more, which --json lists`)] : [];
+}
+
 /** An indented table of the first rows. */
 export function listing(rows: readonly (readonly string[])[]): Line[] {
-  const rest = rows.length - MAX_LISTED;
-  return [
-    ...table(undefined, rows.slice(0, MAX_LISTED), '  '),
-    ...(rest > 0 ? [styled('dim', `  and ${rest.toLocaleString('en-US')} more, which --json lists`)] : []),
-  ];
+  return [...table(undefined, rows.slice(0, MAX_LISTED), '  '), ...unlistedLines(rows.length, '  ')];
 }
 
 export function workListing(work: readonly WorkReference[]): Line[] {
@@ -42,6 +52,10 @@ export function launchLines(launches: readonly LaunchReport[]): Line[] {
   ];
 }
 
+export function launchProblems(launches: readonly LaunchReport[]): QueueError[] {
+  return [launchProblem(launches) ?? []].flat();
+}
+
 export function nextStepLines(next: readonly NextStep[]): Line[] {
   const pools = next.map(({ pool }) => quote(pool)).join(', ');
   return next[0]
@@ -61,6 +75,5 @@ export function reportChange(invocation: Invocation, result: OperatorResult, ...
       launchLines(launches),
       nextStepLines(next),
     );
-  const unlaunched = launchProblem(launches);
-  invocation.report({ json: { ...json, next }, text, warnings, problems: unlaunched ? [unlaunched] : [] });
+  invocation.report({ json: { ...json, next }, text, warnings, problems: launchProblems(launches) });
 }

@@ -3,6 +3,7 @@ import {
   count,
   type DispatchSummary,
   type GrantExplanation,
+  grouped,
   type PoolExplanation,
   quote,
   type RequestExplanation,
@@ -48,8 +49,7 @@ export function reservationLines(reservations: readonly DispatchSummary[], scene
 
 export function workExplanationLines(work: WorkSummary, explanation: WorkExplanation, scene: Scene): Line[] {
   const { position } = explanation;
-  const place =
-    position === null ? [] : [`It is number ${position.toLocaleString('en-US')} in its pool's order.`];
+  const place = position === null ? [] : [`It is number ${grouped(position)} in its pool's order.`];
   return sections(
     [workHeadline(work, scene), ...verdictLines(explanation, scene), ...place],
     explanation.notes,

@@ -1,5 +1,6 @@
 import {
   type GraphRow,
+  grouped,
   type Remedy,
   ROOT_KEY,
   shortId,
@@ -92,10 +93,5 @@ export function remedyLines(remedies: readonly Remedy[], { commandFlags }: Scene
 
 export function nextPageLines(nextOffset: number | null, total: number): Line[] {
   if (nextOffset === null) return [];
-  return [
-    styled(
-      'dim',
-      `${(total - nextOffset).toLocaleString('en-US')} more. Repeat with --offset ${nextOffset}.`,
-    ),
-  ];
+  return [styled('dim', `${grouped(total - nextOffset)} more. Repeat with --offset ${nextOffset}.`)];
 }

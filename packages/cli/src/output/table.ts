@@ -1,3 +1,4 @@
+import { grouped } from '@work-queue/ledger/text';
 import truncate from 'cli-truncate';
 import stringWidth from 'string-width';
 import { inert, type Line, type Span, styled, textOf } from './terminal.ts';
@@ -9,7 +10,7 @@ const GAP = 2;
 export type Cell = Span | number;
 
 function spanOf(cell: Cell, isLast: boolean): Span {
-  if (typeof cell === 'number') return cell === 0 ? styled('dim', '0') : cell.toLocaleString('en-US');
+  if (typeof cell === 'number') return cell === 0 ? styled('dim', '0') : grouped(cell);
   const whole = inert(textOf(cell));
   const text =
     isLast || stringWidth(whole) <= MAX_COLUMN_WIDTH

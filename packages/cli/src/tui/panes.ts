@@ -1,5 +1,6 @@
 import {
   archivedWorkCount,
+  grouped,
   inspectWork,
   progressOf,
   queueStats,
@@ -55,7 +56,7 @@ export function countsLine({ view, now }: Reading): Span[] {
   );
   const counts = (['failed', 'claimed', 'verifying', 'available', 'waiting', 'done', 'cancelled'] as const)
     .filter((state) => work_by_state[state] > 0)
-    .map((state) => stateSpan(state, `${work_by_state[state].toLocaleString('en-US')} ${state}`));
+    .map((state) => stateSpan(state, `${grouped(work_by_state[state])} ${state}`));
   return [...paused, ...counts].flatMap((span) => [span, '  ']);
 }
 
@@ -66,7 +67,7 @@ export function rowLine(tree: Tree, row: TreeRow, width: number): Span[] {
   const mark = row.type === 'work' && tree.selected.has(row.work_id) ? '*' : ' ';
   const fold = isOpen === undefined ? '  ' : isOpen ? '▾ ' : '▸ ';
   if (row.type === 'graph') {
-    const amount = ` ${row.work_count.toLocaleString('en-US')} Work `;
+    const amount = ` ${grouped(row.work_count)} Work `;
     const name = fitted(graphLabel(row), width - 4 - amount.length, 'middle');
     return [cursor, mark, fold, styled('bold', name), styled('dim', amount)];
   }

@@ -10,13 +10,12 @@ import {
   type WorkSummary,
 } from '@work-queue/ledger';
 import type { Ports } from '@work-queue/queue';
-import { launchProblem } from '@work-queue/queue/launch';
 import { cancelWork } from '@work-queue/queue/operator/cancel';
 import type { OperatorResult } from '@work-queue/queue/operator/change';
 import { reprioritize } from '@work-queue/queue/operator/reprioritize';
 import type { Work } from '@work-queue/schemas';
 import type { Reading } from '../invocation.ts';
-import { launchLines, nextStepLines, workCount } from '../output/change-text.ts';
+import { launchLines, launchProblems, nextStepLines, workCount } from '../output/change-text.ts';
 import { stateSpan, workLabel } from '../output/phrases.ts';
 import { sections, table } from '../output/table.ts';
 import { type Line, styled } from '../output/terminal.ts';
@@ -113,7 +112,7 @@ function outcomeLines(
 ): Line[] {
   return [
     done ? styled('green', `${done} as request ${request_id}.`) : 'There was nothing to change.',
-    ...[launchProblem(launches) ?? [], warnings].flat().map(({ message }) => styled('yellow', message)),
+    ...[...launchProblems(launches), ...warnings].map(({ message }) => styled('yellow', message)),
     ...launchLines(launches).slice(0, 1),
     ...nextStepLines(next),
   ];

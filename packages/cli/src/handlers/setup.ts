@@ -1,0 +1,50 @@
+import { join, relative } from 'node:path';
+import { parseDeclaration } from '@work-queue/effects/declaration';
+import {
+  compileRepository,
+  describeReport,
+  initRepository,
+  parseActionSource,
+  STARTER_PRODUCER,
+  updateActions,
+} from '@work-queue/workflows';
+import type { Invocation } from '../invocation.ts';
+import { sections } from '../output/table.ts';
+
+interface Flags {
+  actions?: string;
+  updateActions?: boolean;
+  check?: boolean;
+}
+
+function actionsOf({ actions }: Flags): ReturnType<typeof parseActionSource> | undefined {
+  return actions === undefined ? undefined : parseActionSource(actions);
+}
+
+function print(invocation: Invocation, report: ReturnType<typeof initRepository>, next: string[] = []): void {
+  invocation.report({ json: report, text: () => sections(describeReport(report).split('\n'), next) });
+}
+
+export function init(installation: string, invocation: Invocation, flags: Flags): void {
+  const { cwd } = invocation;
+  if (flags.updateActions) return print(invocation, updateActions({ cwd, installation }));
+  const report = initRepository({ cwd, installation }, actionsOf(flags));
+  print(invocation, report, [
+    'Next, publish these files to the default branch and run the producer:',
+    `  git add ${relative(cwd, join(report.root, '.github')) || '.'}`,
+    '  git commit -m "Add a work queue"',
+    '  git push',
+    `  gh workflow run ${STARTER_PRODUCER}.yml`,
+    '  work-queue state',
+  ]);
+}
+
+export function compile(
+  installation: string,
+  invocation: Invocation,
+  flags: Flags,
+  ...names: string[]
+): void {
+  const options = { names, actions: actionsOf(flags), check: flags.check, checkOutputs: parseDeclaration };
+  print(invocation, compileRepository({ cwd: invocation.cwd, installation }, options));
+}
