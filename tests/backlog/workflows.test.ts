@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { beforeAll, describe, expect, test } from '@jest/globals';
+import { beforeAll, describe, expect, jest, test } from '@jest/globals';
 import { compileFolder } from '@work-queue/workflows/compiler/compile-folder';
 import { SAMPLES } from '@work-queue/workflows/testing/sample-folder';
 import { type Harness, type RunView, startHarness } from '../support/harness.ts';
@@ -82,9 +82,11 @@ describe('the backlog action', () => {
     };
     expect(await next()).toEqual([ITEMS, true]);
     // Of the service's failures, this is one that the library doesn't retry for half a minute.
-    const outage = github.fault(/GetCacheEntryDownloadURL/, { answer: 429, times: Infinity });
+    const outage = jest
+      .spyOn(github.server.results, 'handle')
+      .mockImplementation(async (_, reply) => void reply.writeHead(429).end('{}'));
     const refused = logOf(await github.run('failing.yml'));
-    outage.remove();
+    outage.mockRestore();
     expect(refused).toContain('The cache service gave status 429');
     expect(refused).not.toMatch(/took item-\d|It was rebuilt/);
     expect(await next()).toEqual([ITEMS.slice(4), false]);
