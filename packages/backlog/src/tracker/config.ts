@@ -90,6 +90,11 @@ function withProfile(document: JsonObject, env: Environment, warn: (message: str
   return merged(base, {});
 }
 
+/** Some editors save an accent apart from its letter, and the label would then match no issue's. */
+function composed(label: string): string {
+  return label.normalize('NFC');
+}
+
 function withDefaults({ forge = 'github', forgeHost, pr, issue, work: section }: TrackerConfig): LoopConfig {
   const work = section || {};
   const tracker = work.tracker ?? (issue || undefined)?.tracker ?? forge;
@@ -99,7 +104,11 @@ function withDefaults({ forge = 'github', forgeHost, pr, issue, work: section }:
       `${CONFIG_FILE}: the tracker ${quote(tracker)} is not supported. Set work.tracker to "github" or "gitlab".`,
     );
   }
-  const labels: Labels = { ...DEFAULT_LABELS, ...work.labels };
+  const named = Object.entries(work.labels ?? {}).map(([key, label]) => [
+    key,
+    typeof label === 'string' ? composed(label) : label,
+  ]);
+  const labels = { ...DEFAULT_LABELS, ...Object.fromEntries(named) } as Labels;
   if (labels.ready === false && labels.changesRequested === false) {
     throw invalid('work.labels.ready and work.labels.changesRequested are both off. Name at least one.');
   }
@@ -117,7 +126,7 @@ function withDefaults({ forge = 'github', forgeHost, pr, issue, work: section }:
     queueBranch: work.queueBranch ?? false,
     feedback: work.feedback ?? (sharedBranch === undefined ? 'pr' : 'issue'),
     labels,
-    priorityLabels: work.priorityLabels ?? [],
+    priorityLabels: work.priorityLabels?.map(composed) ?? [],
     loop: { mode: 'auto', wait: 120, maxWait: 600, ...work.loop },
   };
 }

@@ -34,6 +34,11 @@ describe('settings', () => {
     expect(load('\ufeff{\r\n"work": {"cap": 2}\r\n}\r\n')).toEqual(load({ work: { cap: 2 } }));
   });
 
+  test("a label's accents may be saved apart from their letters", () => {
+    const work = { labels: { blocked: 'bloque\u0301' }, priorityLabels: ['ho\u0308g'] };
+    expect(load({ work }).config).toMatchObject({ labels: { blocked: 'bloqué' }, priorityLabels: ['hög'] });
+  });
+
   const layered = {
     verify: 'npm test',
     issue: { tracker: 'gitlab', title: {} },
