@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import { QueueError, quote, suggestion } from '@work-queue/ledger';
 import type { Rehearsal } from '@work-queue/local';
 import { InvalidArgumentError, type Command } from 'commander';
-import { duration, wholeNumber, withExamples } from '../define.ts';
+import { duration, repeated, wholeNumber, withExamples } from '../define.ts';
 import { INTERRUPTIONS } from '../signals.ts';
 
 type FaultRates = NonNullable<Rehearsal['faults']>;
@@ -60,10 +60,6 @@ function namedValue(text: string, earlier: Pairs = {}): Pairs {
   return { ...earlier, [name.toUpperCase()]: value };
 }
 
-function another(text: string, earlier: readonly string[] = []): string[] {
-  return [...earlier, text];
-}
-
 function actionFolder(text: string, earlier: Pairs = {}): Pairs {
   const [repository, folder] = split(text, 'OWNER/REPO=DIR');
   return { ...earlier, [repository]: resolve(folder) };
@@ -89,7 +85,7 @@ export function registerLocal(program: Command, installation: string): void {
     .option(
       '--run <file>',
       'first dispatch this workflow, with the defaults of its inputs (repeatable)',
-      another,
+      repeated,
     )
     .option('--state <dir>', 'keep the repository, runs and logs here for a later call')
     .option('--hold', "leave runs queued, and don't wait")
@@ -116,6 +112,7 @@ export function registerLocal(program: Command, installation: string): void {
     .action((command: string[], flags: Flags) => runLocal(command, flags, installation));
   withExamples(
     local,
+    'local --run work-queue-producer.yml',
     'local -- work-queue submit-work --file work.json',
     'local --state /tmp/rehearsal --advance 20m -- work-queue stats',
   );

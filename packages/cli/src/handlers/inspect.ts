@@ -62,7 +62,7 @@ export function inspectionLines(inspection: Inspection, scene: Scene): Line[] {
       ['Staged by', details.parent_work_id],
       ['Subject', subject && `${subject.repository}#${subject.number}`],
       ['Backing Issue', issue_link && linkText(issue_link)],
-      ['Failed attempts', `${work.attempts_used}${max_attempts === null ? '' : ` of ${max_attempts}`}`],
+      ['Attempts lost', `${work.attempts_used}${max_attempts === null ? '' : ` of ${max_attempts}`}`],
       ['Snoozes', details.snoozes > 0 && String(details.snoozes)],
       ['Results', details.results > 1 && String(details.results)],
     ]),
