@@ -23,6 +23,16 @@ test('a filtered, shallow clone can fetch an old commit and a blob by ID', async
   expect(outcome).toMatchObject({ status: 0, stdout: '1\nold' });
 });
 
+test.each([0, 2])('each listing in protocol %d has the refs as they are then', async (version) => {
+  const github = await startHarness();
+  const list = ['git', '-c', `protocol.version=${version}`, 'ls-remote', github.server.cloneUrl];
+  for (const text of ['one', 'two']) {
+    const tip = await github.commit({ 'a.txt': text });
+    expect((await github.exec(list)).stdout).toContain(`${tip}\trefs/heads/main`);
+  }
+  expect((await github.exec(list, { as: 'none' })).stderr).toContain('not found');
+});
+
 test('reading and pushing each need their permission', async () => {
   const github = await startHarness();
   const list = (as: Actor) => github.exec(['git', 'ls-remote', github.server.cloneUrl], { as });

@@ -1,4 +1,5 @@
 import type { Readable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
 
 /** A request, whether it came over a socket or from memory. Header names are in lower case. */
 export interface HttpRequest {
@@ -12,6 +13,10 @@ export interface HttpReply {
   status: number;
   headers: Record<string, string>;
   body: Buffer | Readable;
+}
+
+export async function bytesOf({ body }: HttpReply): Promise<Buffer> {
+  return Buffer.isBuffer(body) ? body : buffer(body);
 }
 
 export function textReply(status: number, text: string, headers: Record<string, string> = {}): HttpReply {

@@ -5,6 +5,7 @@ import type { Random } from '@work-queue/ledger';
 import { completeRun } from './actions/lifecycle.ts';
 import type { Run } from './actions/records.ts';
 import { Executor, type ExecutorOptions } from './execution/executor.ts';
+import { HttpBackend } from './git/http-backend.ts';
 import { isolatedGitEnvironment } from './git/process.ts';
 import { BareRepository } from './git/repository.ts';
 import { listenOnLoopback, relay } from './loopback.ts';
@@ -82,6 +83,7 @@ async function serve(directory: string, options: LocalGitHubOptions): Promise<Lo
     state.repository.defaultBranch,
     isolatedGitEnvironment(env.PATH),
   );
+  const backend = await HttpBackend.of(repository);
   const results = new ResultsService({
     directory: join(directory, 'results'),
     clock: { now: () => now({ clock: Date, state }) },
@@ -119,7 +121,7 @@ async function serve(directory: string, options: LocalGitHubOptions): Promise<Lo
   for (const run of state.runs) if (run.attempt.status === 'in_progress') completeRun(world, run, 'failure');
   if (!options.hold) executor.release();
 
-  const traffic = new Traffic(world, repository);
+  const traffic = new Traffic(world, backend);
   listener.serve(async (incoming, response) => {
     if (latencyMs) await sleep(latencyMs);
     if (results.handles(incoming)) await results.handle(incoming, response);

@@ -1,5 +1,6 @@
 import { serveApi } from './api/serve.ts';
-import type { BareRepository, RefChange } from './git/repository.ts';
+import type { HttpBackend } from './git/http-backend.ts';
+import type { RefChange } from './git/repository.ts';
 import { gitServiceOf, serveGit, type GitReply, type GitService } from './git/smart-http.ts';
 import type { HttpReply, HttpRequest } from './http.ts';
 import { authenticate, type Credential } from './world/credentials.ts';
@@ -44,7 +45,7 @@ export class Traffic {
 
   constructor(
     private readonly world: World,
-    private readonly repository: BareRepository,
+    private readonly backend: HttpBackend,
   ) {}
 
   async handle(request: HttpRequest): Promise<HttpReply | undefined> {
@@ -61,7 +62,7 @@ export class Traffic {
     this.log.push(exchange);
     const serve = async (): Promise<HttpReply | undefined> => {
       if (!gitService) return serveApi(this.world, request);
-      const reply: GitReply = await serveGit(this.world, this.repository, request);
+      const reply: GitReply = await serveGit(this.world, this.backend, request);
       exchange.pushed = reply.pushed ?? [];
       return reply;
     };

@@ -1,4 +1,4 @@
-import { buffer } from 'node:stream/consumers';
+import { bytesOf } from '../http.ts';
 import type { World } from '../world/world.ts';
 import { serveApi } from './serve.ts';
 
@@ -6,14 +6,17 @@ import { serveApi } from './serve.ts';
 export function apiFetch(world: World): typeof fetch {
   return async (input, init) => {
     const request = new Request(input, init);
-    const { status, headers, body } = await serveApi(world, {
+    const reply = await serveApi(world, {
       method: request.method,
       url: new URL(request.url),
       headers: { 'user-agent': 'node', ...Object.fromEntries(request.headers) },
       body: Buffer.from(await request.arrayBuffer()),
     });
-    const bytes = Buffer.isBuffer(body) ? body : await buffer(body);
-    const response = new Response(bytes.length > 0 ? bytes : null, { status, headers });
+    const bytes = await bytesOf(reply);
+    const response = new Response(bytes.length > 0 ? bytes : null, {
+      status: reply.status,
+      headers: reply.headers,
+    });
     return Object.defineProperty(response, 'url', { value: request.url });
   };
 }

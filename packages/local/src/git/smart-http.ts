@@ -1,15 +1,13 @@
-import { spawn } from 'node:child_process';
-import { Readable } from 'node:stream';
-import { buffer } from 'node:stream/consumers';
 import { gunzipSync } from 'node:zlib';
-import { textReply, type HttpReply, type HttpRequest } from '../http.ts';
+import { bytesOf, textReply, type HttpReply, type HttpRequest } from '../http.ts';
 import { allows, authenticate, type Credential } from '../world/credentials.ts';
 import { emitPush } from '../world/events.ts';
 import { fullName, isThisRepository, type World } from '../world/world.ts';
+import type { HttpBackend } from './http-backend.ts';
 import { unlessRefused } from './process.ts';
 import { acceptedChanges, parsePush, refusalReport } from './push-protocol.ts';
 import { isRestricted, refusalOf } from './ref-rules.ts';
-import type { BareRepository, RefChange } from './repository.ts';
+import type { RefChange } from './repository.ts';
 
 const GIT_PATH = /^\/([^/]+)\/([^/]+?)(?:\.git)?(\/info\/refs|\/git-upload-pack|\/git-receive-pack)$/;
 
@@ -28,11 +26,7 @@ export function gitServiceOf({ url }: Pick<HttpRequest, 'url'>): GitService | un
 }
 
 /** Git's smart HTTP protocol, behind GitHub's permissions and rules. */
-export async function serveGit(
-  world: World,
-  repository: BareRepository,
-  request: HttpRequest,
-): Promise<GitReply> {
+export async function serveGit(world: World, backend: HttpBackend, request: HttpRequest): Promise<GitReply> {
   const [, owner = '', name = '', path = ''] = GIT_PATH.exec(request.url.pathname) ?? [];
   const credential = authenticate(world, request.headers.authorization);
   if (!credential) {
@@ -46,15 +40,15 @@ export async function serveGit(
     return textReply(403, `Permission to ${fullName(world)}.git denied to ${credential.login}.`);
   }
   const body = request.headers['content-encoding'] === 'gzip' ? gunzipSync(request.body) : request.body;
-  const backend = (): Promise<HttpReply> => runBackend(repository, path, { ...request, body });
-  return service === 'push' ? receivePush(world, credential, body, backend) : backend();
+  const answer = (): Promise<HttpReply> => backend.answer(path, { ...request, body });
+  return service === 'push' ? receivePush(world, credential, body, answer) : answer();
 }
 
 async function receivePush(
   world: World,
   credential: Credential,
   body: Buffer,
-  backend: () => Promise<HttpReply>,
+  answer: () => Promise<HttpReply>,
 ): Promise<GitReply> {
   const push = parsePush(body);
   const restricted = push.changes.filter(({ ref }) => isRestricted(world, credential, ref));
@@ -68,51 +62,9 @@ async function receivePush(
     const headers = { 'content-type': 'application/x-git-receive-pack-result' };
     return { status: 200, headers, body: refusalReport(push, change.ref, refusal) };
   }
-  const reply = await backend();
-  const report = Buffer.isBuffer(reply.body) ? reply.body : await buffer(reply.body);
+  const reply = await answer();
+  const report = await bytesOf(reply);
   const pushed = acceptedChanges(push, report);
   for (const change of pushed) await emitPush(world, credential, change);
   return { ...reply, body: report, pushed };
-}
-
-/** Runs `git http-backend` as a CGI program, and streams its answer. */
-async function runBackend(
-  repository: BareRepository,
-  path: string,
-  request: HttpRequest,
-): Promise<HttpReply> {
-  const child = spawn('git', ['http-backend'], {
-    cwd: repository.directory,
-    stdio: ['pipe', 'pipe', 'ignore'],
-    env: {
-      ...repository.env,
-      GIT_PROJECT_ROOT: repository.directory,
-      GIT_HTTP_EXPORT_ALL: '1',
-      GIT_PROTOCOL: request.headers['git-protocol'],
-      PATH_INFO: path,
-      REQUEST_METHOD: request.method,
-      QUERY_STRING: request.url.search.slice(1),
-      CONTENT_TYPE: request.headers['content-type'],
-      CONTENT_LENGTH: String(request.body.length),
-    },
-  });
-  child.on('error', (error) => child.stdout.destroy(error));
-  // The backend may refuse without reading the request.
-  child.stdin.on('error', () => undefined).end(request.body);
-
-  const chunks = child.stdout[Symbol.asyncIterator]() as AsyncIterableIterator<Buffer>;
-  let start = Buffer.alloc(0);
-  while (!start.includes('\r\n\r\n')) {
-    const chunk = await chunks.next();
-    if (chunk.done) throw new Error('git http-backend ended without an answer');
-    start = Buffer.concat([start, chunk.value]);
-  }
-  const headEnd = start.indexOf('\r\n\r\n');
-  const fields = [...start.toString('latin1', 0, headEnd).matchAll(/^(.+?): (.*)$/gm)];
-  const { status = '200', ...headers } = Object.fromEntries(
-    fields.map(([, name = '', value = '']) => [name.toLowerCase(), value]),
-  );
-  const body = Readable.from(chunks, { objectMode: false }).on('close', () => child.stdout.destroy());
-  body.unshift(start.subarray(headEnd + 4));
-  return { status: Number.parseInt(status, 10), headers, body };
 }

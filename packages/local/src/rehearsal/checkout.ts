@@ -66,8 +66,9 @@ export async function publishHead(world: World, { root, head, isPartial }: Check
     'fetch',
     '--no-tags',
     isPartial ? '--depth=1' : '--update-shallow',
-    // The user's own Git, with their `safe.directory`, has already accepted this checkout.
-    "--upload-pack=git -c 'safe.directory=*' upload-pack",
+    // The user's own Git, with their `safe.directory`, has already accepted this checkout. On one disk, a smaller
+    // pack isn't worth the time that it takes to make.
+    "--upload-pack=git -c 'safe.directory=*' -c pack.window=0 -c pack.compression=1 upload-pack",
     root,
     `+${head}:${ref}`,
   ]);
