@@ -12,14 +12,17 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import * as local from '@work-queue/local';
-import { afterTests, cliCommand, installation, Project, runProcess, temporaryFolder } from './project.ts';
 import {
+  afterTests,
+  cliCommand,
+  installation,
+  Project,
+  runProcess,
+  temporaryFolder,
   testEnvironment,
   vendoredActions,
-  type Files,
-  type Outcome,
-  type ProcessOptions,
 } from './project.ts';
+import type { Files, Outcome, ProcessOptions } from './project.ts';
 import {
   hideFromListings,
   matches,

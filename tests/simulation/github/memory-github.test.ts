@@ -74,7 +74,7 @@ describe.each([
       event: 'workflow_dispatch',
       actor: JOB_LOGIN,
     };
-    expect(await github.getRun(runId)).toMatchObject({ ...run, title: 'Work abc', ended: false });
+    expect(await github.getRun(runId)).toMatchObject({ ...run, title: 'worker abc', ended: false });
     for (const workflowPath of [PATH, undefined]) {
       expect(await github.listRuns({ workflowPath, page: 1 })).toMatchObject({
         runs: [{ headSha: second }, run],

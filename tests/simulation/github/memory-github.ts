@@ -92,7 +92,7 @@ export class MemoryGitHub {
     const run: Run = {
       ...launch,
       id: 1000 + this.runs.length,
-      title: `Work ${JSON.parse(launch.inputs.work_queue_assignment).dispatch_id}`,
+      title: `worker ${JSON.parse(launch.inputs.work_queue_assignment).dispatch_id}`,
       createdAt: now,
       listedBy: now,
       statuses: [{ since: now, attempt: 1, status: 'queued' }],

@@ -2,6 +2,8 @@ import { plants } from './plants.mjs';
 
 export const ROOT = new URL('../../../', import.meta.url);
 
+const SIMULATED = /^packages\/(queue|effects|workflows|github|store|ledger)\//;
+
 /** Thresholds that a short history would never reach. A seed may lower them, through an added `resize`. */
 const THRESHOLDS = {
   'packages/ledger/src/format/fold.ts': ['MAX_TAIL_TRANSACTIONS', 'RECENT_SETTLED_WORK', 'RECENT_REQUEST_MS'],
@@ -54,5 +56,5 @@ export function edited(path, source, plant) {
   }
   if (path in THRESHOLDS) text = withResize(path, text, THRESHOLDS[path]);
   if (path === 'packages/workflows/src/reading/worker-contract.ts') text = withCachedContracts(path, text);
-  return path.startsWith('packages/queue/') ? withEagerImports(text) : text;
+  return SIMULATED.test(path) ? withEagerImports(text) : text;
 }
