@@ -151,7 +151,7 @@ test("a job can tag only a commit whose workflows are a branch tip's, and only a
     'rule violations',
   );
   expect((await call('POST ./git/refs', { ref: 'refs/tags/a/old', sha: old })).status).toBe(201);
-  expect((await call('GET ./git/matching-refs/tags/a')).body).toHaveLength(2);
+  expect((await call('GET ./git/ref/tags/a/new')).status).toBe(200);
   expect((await call('GET ./rules/branches/x/y')).body).toMatchObject([
     { type: 'pull_request', ruleset_id: 2 },
   ]);

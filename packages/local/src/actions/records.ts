@@ -30,6 +30,7 @@ export interface Attempt {
   jobs: Job[];
   /** In a partial re-run, the keys of the jobs that were asked for. */
   onlyJobs?: string[];
+  /** `force` spares no job: the rehearsal is being stopped. */
   cancelRequested?: 'cancel' | 'force';
   /** Why it couldn't start. */
   error?: string;

@@ -23,15 +23,13 @@ export interface Reply {
 }
 
 export interface Route {
-  /** As in GitHub's API description: `GET /repos/{owner}/{repo}`. */
-  name: string;
   pattern: RegExp;
   /** Any one of these is enough. When there are none, any live token is. */
   needs: readonly Permission[];
   handle(world: World, request: ApiRequest<string>): Reply | Promise<Reply>;
 }
 
-/** `{name}` matches one segment of the path, and `{name*}` may hold slashes. */
+/** `name` is like `GET /repos/{owner}/{repo}`. `{name}` matches one segment of the path, and `{name*}` may hold slashes. */
 export function route<Name extends string>(
   name: Name,
   needs: Permission | readonly Permission[],
@@ -42,7 +40,6 @@ export function route<Name extends string>(
     (_, key: string, rest) => `(?<${key}>${rest ? '.' : '[^/]'}+)`,
   );
   return {
-    name: name.replaceAll('*', ''),
     pattern: new RegExp(`^${source}$`),
     needs: typeof needs === 'string' ? [needs] : needs,
     handle,

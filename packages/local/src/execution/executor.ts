@@ -32,8 +32,6 @@ export interface ExecutorOptions {
   secrets?: Record<string, string>;
   /** The folder that stands for `OWNER/REPO@REF`, or for `OWNER/REPO` at any ref, in `uses`. */
   actionRepositories?: Record<string, string>;
-  /** The Node that runs JavaScript actions, if not the running one. */
-  nodePath?: string;
   maxJobs?: number;
   onJobEvent?: (run: Run, event: RunEvent) => void;
 }
@@ -131,7 +129,7 @@ export class Executor {
 
   private async execute(run: Run, signal: AbortSignal, forceSignal: AbortSignal): Promise<string> {
     const { world, surroundings } = this;
-    const { secrets, actionRepositories, nodePath, onJobEvent } = this.options;
+    const { secrets, actionRepositories, onJobEvent } = this.options;
     const { attempt } = run;
     const file = await workflowAt(world, run.sha, run.path);
     if (!file?.workflow) return 'startup_failure';
@@ -146,7 +144,6 @@ export class Executor {
       vars: world.vars,
       secrets,
       actionRepositories,
-      nodePath,
       signal,
       forceSignal,
       previousJobs: run.earlierAttempts.at(-1)?.jobs.flatMap(({ result }) => result ?? []),

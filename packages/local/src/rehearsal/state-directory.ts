@@ -1,7 +1,8 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { QueueError } from '@work-queue/ledger';
 import { lock } from 'proper-lockfile';
+import { writeWhole } from '../whole-file.ts';
 import type { WorldState } from '../world/state.ts';
 
 const STATE_FILE = 'state.json';
@@ -51,7 +52,8 @@ export function loadState(directory: string): WorldState | undefined {
 
 /** Tokens last only as long as the server, so none is saved. */
 export function saveState(directory: string, state: WorldState): void {
-  const file = join(directory, STATE_FILE);
-  writeFileSync(`${file}.new`, JSON.stringify({ format: FORMAT, state: { ...state, credentials: {} } }));
-  renameSync(`${file}.new`, file);
+  writeWhole(
+    join(directory, STATE_FILE),
+    JSON.stringify({ format: FORMAT, state: { ...state, credentials: {} } }),
+  );
 }

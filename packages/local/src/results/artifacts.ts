@@ -1,12 +1,12 @@
 import { createHash } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
-import type { Clock } from '@work-queue/ledger';
+import { type Clock, DAY_MS } from '@work-queue/ledger';
 import type { Blobs } from './blobs.ts';
 import { Reservations } from './reservations.ts';
 import { Shelf } from './shelf.ts';
 import { type Call, type Methods, optionalField, requiredField, TwirpError } from './twirp.ts';
 
-const MAX_RETENTION_MS = 90 * 24 * 60 * 60_000;
+const MAX_RETENTION_MS = 90 * DAY_MS;
 const MAX_ARTIFACTS_PER_JOB = 500;
 const ZIP = 'application/zip';
 
@@ -74,7 +74,7 @@ export class Artifacts {
     return this.blobs.downloadUrl(origin, { file: this.shelf.blobFile(id), fileName, contentType });
   }
 
-  delete(id: number): void {
+  private delete(id: number): void {
     this.shelf.remove(id);
   }
 
@@ -83,13 +83,11 @@ export class Artifacts {
     for (const { id } of this.list(runId)) this.delete(id);
   }
 
-  /** Leaves what a job would, had it uploaded `content` instead. With `keepDigest`, damage in storage. */
-  replaceContent(id: number, content: Uint8Array, { keepDigest = false } = {}): void {
+  /** Leaves what a job would, had it uploaded `content` instead. */
+  replaceContent(id: number, content: Uint8Array): void {
     const stored = this.existing(id);
     writeFileSync(this.shelf.blobFile(id), content);
-    const digest = keepDigest
-      ? stored.digest
-      : `sha256:${createHash('sha256').update(content).digest('hex')}`;
+    const digest = `sha256:${createHash('sha256').update(content).digest('hex')}`;
     this.shelf.save({ ...stored, size: content.length, digest });
   }
 

@@ -1,10 +1,10 @@
-import type { Clock } from '@work-queue/ledger';
+import { type Clock, DAY_MS } from '@work-queue/ledger';
 import type { Blobs } from './blobs.ts';
 import { Reservations } from './reservations.ts';
 import { Shelf } from './shelf.ts';
 import { type Call, type Methods, optionalField, requiredField, TwirpError } from './twirp.ts';
 
-const MAX_IDLE_MS = 7 * 24 * 60 * 60_000;
+const MAX_IDLE_MS = 7 * DAY_MS;
 const MAX_KEY_LENGTH = 512;
 
 export interface CacheEntry {
@@ -46,13 +46,6 @@ export class Caches {
         this.shelf.remove(entry.id);
     }
     return this.shelf.all().reverse();
-  }
-
-  /** Evicts the entries whose key starts with `prefix`, as GitHub may at any time. Gives their number. */
-  evict(prefix = ''): number {
-    const evicted = this.list().filter((entry) => entry.key.startsWith(prefix));
-    for (const { id } of evicted) this.shelf.remove(id);
-    return evicted.length;
   }
 
   private create(call: Call): object {

@@ -5,10 +5,10 @@ import { join } from 'node:path';
 import client from '@actions/artifact';
 import { restoreCache, saveCache } from '@actions/cache';
 import { afterAll, beforeAll, beforeEach, expect, jest, test } from '@jest/globals';
+import { DAY_MS } from '@work-queue/ledger';
 import { type Listener, listenOnLoopback } from '../loopback.ts';
 import { type JobIdentity, type ResultsOptions, ResultsService } from './index.ts';
 
-const DAY_MS = 24 * 60 * 60_000;
 const root = mkdtempSync(join(tmpdir(), 'results-'));
 const file = join(root, 'data.txt');
 const newFolder = () => mkdtempSync(join(root, 'folder-'));
@@ -154,17 +154,12 @@ test("artifacts and their URLs expire by the service's clock", async () => {
   expect(service.artifacts.list(1).map(({ expired }) => expired)).toEqual([false, true]);
 });
 
-test('replaced content has its own digest, unless it plays damage', async () => {
+test('replaced content has its own digest', async () => {
   const { id } = await upload('a', '1');
-  const fetchRaw = async () => {
-    const expectedHash = (await client.getArtifact('a')).artifact.digest;
-    const { content, digestMismatch } = await download(id, 'a.zip', { skipDecompress: true, expectedHash });
-    return [String(content), digestMismatch];
-  };
   service.artifacts.replaceContent(id, Buffer.from('other'));
-  expect(await fetchRaw()).toEqual(['other', false]);
-  service.artifacts.replaceContent(id, Buffer.from('damaged'), { keepDigest: true });
-  expect(await fetchRaw()).toEqual(['damaged', true]);
+  const expectedHash = (await client.getArtifact('a')).artifact.digest;
+  const { content, digestMismatch } = await download(id, 'a.zip', { skipDecompress: true, expectedHash });
+  expect([String(content), digestMismatch]).toEqual(['other', false]);
 });
 
 test('a cache entry never changes, and a prefix finds the newest', async () => {
@@ -188,7 +183,7 @@ test("a run reads its own ref's entries, then the default branch's, and no other
   expect(await restore('m-one', 'm-')).toBe('m-main');
 });
 
-test('entries go when idle, over the limit, or evicted', async () => {
+test('entries go when idle, or over the limit', async () => {
   const keys = () => service.caches.list().map(({ key }) => key);
   for (const key of ['a', 'b', 'c']) await save(key);
   now += 4 * DAY_MS;
@@ -199,5 +194,4 @@ test('entries go when idle, over the limit, or evicted', async () => {
   expect(keys()).toEqual(['b', 'a']);
   service = new ResultsService({ ...options, cacheLimitBytes: service.caches.list()[1].size });
   expect(keys()).toEqual(['a']);
-  expect([service.caches.evict('x'), service.caches.evict(), keys()]).toEqual([0, 1, []]);
 });

@@ -1,5 +1,6 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { writeWhole } from '../whole-file.ts';
 
 /** Numbered blobs in a folder, each beside its record, so that a later process finds them again. */
 export class Shelf<Item extends { id: number }> {
@@ -48,9 +49,4 @@ export class Shelf<Item extends { id: number }> {
     this.items.delete(id);
     for (const file of [join(this.folder, `${id}.json`), this.blobFile(id)]) rmSync(file, { force: true });
   }
-}
-
-function writeWhole(file: string, text: string): void {
-  writeFileSync(`${file}.part`, text);
-  renameSync(`${file}.part`, file);
 }

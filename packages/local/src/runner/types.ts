@@ -89,9 +89,7 @@ export interface JobResult {
 
 export type RunEvent =
   | { type: 'job-started'; jobId: string; name: string; logFile: string }
-  | { type: 'step-completed'; jobId: string; name: string; step: StepResult }
-  | { type: 'log'; jobId: string; name: string; line: string }
-  | { type: 'job-completed'; jobId: string; name: string; job: JobResult };
+  | { type: 'log'; jobId: string; name: string; line: string };
 
 export interface RunOptions {
   workflow: Workflow;
@@ -113,8 +111,6 @@ export interface RunOptions {
   onlyJobs?: readonly string[];
   /** The folder that stands for `OWNER/REPO@REF`, or for `OWNER/REPO` at any ref. */
   actionRepositories?: Variables;
-  /** The Node that runs JavaScript actions, if not the running one. */
-  nodePath?: string;
   startJob(request: JobRequest): Promise<JobLease>;
   /** Serves `actions/create-github-app-token`. A `QueueError` fails the step with its message. */
   createAppToken?(request: AppTokenRequest): AppToken | Promise<AppToken>;

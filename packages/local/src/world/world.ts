@@ -14,7 +14,7 @@ export interface World {
   readonly urls: { server: string; api: string };
   /** The repository's Actions variables. */
   readonly vars?: Record<string, string>;
-  readonly artifacts?: Pick<Artifacts, 'list' | 'get' | 'downloadUrl' | 'delete' | 'deleteRun'>;
+  readonly artifacts?: Pick<Artifacts, 'list' | 'get' | 'downloadUrl' | 'deleteRun'>;
   /** A run's status changed, or it was asked to stop. Routes only queue runs; whoever listens executes them. */
   readonly onRunChange?: (run: Run) => void;
   /** Something that GitHub would have done wasn't. */

@@ -2,7 +2,7 @@ import { timestamp } from '@work-queue/ledger';
 import { findAccount, type Role } from '../../world/credentials.ts';
 import { type World } from '../../world/world.ts';
 import { quotaOf } from '../quota.ts';
-import { ApiError, found, ok, requiredString, route, unsupported } from '../route.ts';
+import { ApiError, ok, requiredString, route, unsupported } from '../route.ts';
 import { userShape, type Shape } from '../shapes.ts';
 
 /** The older `permission` field knows fewer roles than `role_name`. */
@@ -34,10 +34,6 @@ export const accountRoutes = [
     if (credential.kind !== 'user') throw new ApiError(403, 'Resource not accessible by integration');
     return ok(profile(world, credential.login));
   }),
-
-  route('GET /users/{username}', [], (world, { params }) =>
-    ok(profile(world, found(findAccount(world, params.username)).login)),
-  ),
 
   route('POST /graphql', [], (_world, { body, credential }) => {
     const query = requiredString(body, 'query').trim().replace(/\s+/g, ' ');

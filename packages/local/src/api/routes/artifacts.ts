@@ -3,7 +3,7 @@ import { shortName } from '../../actions/filters.ts';
 import type { Artifact } from '../../results/index.ts';
 import { apiUrl, type World } from '../../world/world.ts';
 import { paged } from '../paging.ts';
-import { ApiError, found, NO_CONTENT, ok, route, type ApiRequest, type Reply } from '../route.ts';
+import { ApiError, found, route, type ApiRequest, type Reply } from '../route.ts';
 import { nodeId, type Shape } from '../shapes.ts';
 import { findRun } from './runs.ts';
 
@@ -45,10 +45,6 @@ function listArtifacts(world: World, request: ApiRequest, runId?: number): Reply
   }));
 }
 
-function findArtifact(world: World, { params }: ApiRequest<'artifact_id'>): Artifact {
-  return found(world.artifacts?.get(Number(params.artifact_id)));
-}
-
 const ARTIFACTS = '/repos/{owner}/{repo}/actions/artifacts';
 
 export const artifactRoutes = [
@@ -58,18 +54,8 @@ export const artifactRoutes = [
     listArtifacts(world, request, findRun(world, request.params.run_id).id),
   ),
 
-  route(`GET ${ARTIFACTS}/{artifact_id}`, 'actions:read', (world, request) =>
-    ok(artifactShape(world, findArtifact(world, request))),
-  ),
-
-  route(`DELETE ${ARTIFACTS}/{artifact_id}`, 'actions:write', (world, request) => {
-    const { id } = findArtifact(world, request);
-    world.artifacts?.delete(id);
-    return NO_CONTENT;
-  }),
-
   route(`GET ${ARTIFACTS}/{artifact_id}/{archive_format}`, 'actions:read', (world, request) => {
-    const { id, expired } = findArtifact(world, request);
+    const { id, expired } = found(world.artifacts?.get(Number(request.params.artifact_id)));
     if (expired) throw new ApiError(410, 'Artifact has expired');
     const location =
       request.params.archive_format === 'zip' ? world.artifacts?.downloadUrl(id, world.urls.api) : undefined;

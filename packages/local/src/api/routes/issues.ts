@@ -1,4 +1,3 @@
-import { findAccount } from '../../world/credentials.ts';
 import { findLabel, openIssue, trackerOf, type IssueRecord } from '../../world/tracker.ts';
 import type { World } from '../../world/world.ts';
 import { optionalStrings } from '../fields.ts';
@@ -6,6 +5,7 @@ import { paged } from '../paging.ts';
 import { ok, route, unsupported, validationFailed, type ApiRequest } from '../route.ts';
 import {
   addressedIssue,
+  assignable,
   checkIssuesAreOn,
   checkMayManage,
   isOnlyReader,
@@ -27,8 +27,8 @@ function triageIn(
 ): { labels?: string[]; assignees?: string[] } {
   if (isOnlyReader(world, credential)) return {};
   const assignees = optionalStrings(body, 'assignees')?.map((login) => {
-    const account = findAccount(world, login);
-    if (account && account.role !== 'none') return account.login;
+    const assignee = assignable(world, login);
+    if (assignee) return assignee;
     throw validationFailed({ resource: 'Issue', code: 'invalid', field: 'assignees' });
   });
   return { labels: labelsIn(body), assignees };

@@ -68,10 +68,6 @@ export const labelRoutes = [
     return ok(labelShape(world, label.name));
   }),
 
-  route('GET /repos/{owner}/{repo}/issues/{issue_number}/labels', READS_EITHER, (world, request) =>
-    paged(world, request, addressedIssue(world, request, 'read').labels, (page) => labelShapes(world, page)),
-  ),
-
   route('POST /repos/{owner}/{repo}/issues/{issue_number}/labels', WRITES_EITHER, (world, request) =>
     relabel(world, request, (current) => {
       const added = labelsIn(request.body) ?? [];

@@ -50,14 +50,6 @@ export const refRoutes = [
     return ok(await refShape(world, ref, found((await world.repository.refs()).get(ref))));
   }),
 
-  route('GET /repos/{owner}/{repo}/git/matching-refs/{ref*}', 'contents:read', async (world, { params }) => {
-    const shapes = [];
-    for (const [ref, sha] of await world.repository.refs()) {
-      if (ref.startsWith(`refs/${params.ref}`)) shapes.push(await refShape(world, ref, sha));
-    }
-    return ok(shapes);
-  }),
-
   route('POST /repos/{owner}/{repo}/git/refs', 'contents:write', async (world, { body, credential }) => {
     const ref = requiredString(body, 'ref');
     if (!/^refs\/[^/]+\/./.test(ref)) {

@@ -85,13 +85,6 @@ function listJobs(world: World, request: ApiRequest, run: Run, attempts: Attempt
   }));
 }
 
-function cancel(world: World, run: Run, how: Attempt['cancelRequested']): Reply {
-  if (run.attempt.status === 'completed')
-    throw new ApiError(409, 'Cannot cancel a workflow run that is completed.');
-  cancelRun(world, run, how);
-  return { status: 202, body: {} };
-}
-
 function runAgain(world: World, { credential }: ApiRequest, run: Run, onlyJobs?: string[]): Reply {
   const { status, conclusion, number } = run.attempt;
   if (status !== 'completed') throw new ApiError(403, 'This workflow is already running');
@@ -151,17 +144,13 @@ export const runRoutes = [
     );
   }),
 
-  route(`GET ${ACTIONS}/jobs/{job_id}`, 'actions:read', (world, { params }) =>
-    ok(jobShape(world, ...findJob(world, params.job_id))),
-  ),
-
-  route(`POST ${RUN}/cancel`, 'actions:write', (world, { params }) =>
-    cancel(world, findRun(world, params.run_id), 'cancel'),
-  ),
-
-  route(`POST ${RUN}/force-cancel`, 'actions:write', (world, { params }) =>
-    cancel(world, findRun(world, params.run_id), 'force'),
-  ),
+  route(`POST ${RUN}/cancel`, 'actions:write', (world, { params }) => {
+    const run = findRun(world, params.run_id);
+    if (run.attempt.status === 'completed')
+      throw new ApiError(409, 'Cannot cancel a workflow run that is completed.');
+    cancelRun(world, run);
+    return { status: 202, body: {} };
+  }),
 
   route(`POST ${RUN}/rerun`, 'actions:write', (world, request) =>
     runAgain(world, request, findRun(world, request.params.run_id)),

@@ -3,14 +3,11 @@ import type { World } from '../../world/world.ts';
 import { paged } from '../paging.ts';
 import { ApiError, found, ok, route, unsupported, validationFailed, type ApiRequest } from '../route.ts';
 import { addressedIssue, checkMayManage } from '../tracker/access.ts';
+import { parentOf } from '../tracker/relations.ts';
 import { issueShape } from '../tracker/shapes.ts';
 
 const MAX_CHILDREN = 100;
 const MAX_LEVELS = 8;
-
-function parentOf(world: World, child: IssueRecord): IssueRecord | undefined {
-  return trackerOf(world).issues.find(({ subIssueIds }) => subIssueIds.includes(child.id));
-}
 
 function childrenOf(world: World, parent: IssueRecord): IssueRecord[] {
   return parent.subIssueIds.flatMap((id) => trackerOf(world).issues.find((issue) => issue.id === id) ?? []);

@@ -1,5 +1,4 @@
 import { timestamp } from '@work-queue/ledger';
-import { findAccount } from '../../world/credentials.ts';
 import { trackerOf, type IssueRecord } from '../../world/tracker.ts';
 import { now, type World } from '../../world/world.ts';
 import { optionalStrings } from '../fields.ts';
@@ -8,6 +7,7 @@ import { found, ok, route, type ApiRequest } from '../route.ts';
 import { userShape, type Shape } from '../shapes.ts';
 import {
   addressedIssue,
+  assignable,
   checkMayManage,
   isOnlyReader,
   READS_EITHER,
@@ -23,10 +23,9 @@ function reassign(
   change: (current: string[], named: string[]) => string[],
 ): Shape {
   const issue = addressedIssue(world, request, 'write');
-  const named = (optionalStrings(request.body, 'assignees') ?? []).flatMap((login) => {
-    const account = findAccount(world, login);
-    return account && account.role !== 'none' ? account.login : [];
-  });
+  const named = (optionalStrings(request.body, 'assignees') ?? []).flatMap(
+    (login) => assignable(world, login) ?? [],
+  );
   if (!isOnlyReader(world, request.credential)) {
     Object.assign(issue, { assignees: change(issue.assignees, named), updatedAt: now(world) });
   }

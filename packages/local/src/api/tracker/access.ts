@@ -1,4 +1,11 @@
-import { accountOf, allows, type Credential, type Level, type Permission } from '../../world/credentials.ts';
+import {
+  accountOf,
+  allows,
+  findAccount,
+  type Credential,
+  type Level,
+  type Permission,
+} from '../../world/credentials.ts';
 import { trackerOf, type IssueRecord } from '../../world/tracker.ts';
 import type { World } from '../../world/world.ts';
 import { ApiError, notFound, type ApiRequest } from '../route.ts';
@@ -26,6 +33,12 @@ export function checkIssuesAreOn({ state }: World): void {
 /** Someone who can only read may open Issues and comment, but not label, assign or edit what others wrote. */
 export function isOnlyReader(world: World, credential: Credential): boolean {
   return credential.kind === 'user' && accountOf(world, credential.login).role === 'read';
+}
+
+/** The login as GitHub spells it, if that account can be assigned. */
+export function assignable(world: World, login: string): string | undefined {
+  const account = findAccount(world, login);
+  return account?.role === 'none' ? undefined : account?.login;
 }
 
 export function checkMayManage(world: World, credential: Credential, author?: string): void {

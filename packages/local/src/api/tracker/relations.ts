@@ -2,6 +2,10 @@ import { trackerOf, type IssueRecord } from '../../world/tracker.ts';
 import { apiUrl, type World } from '../../world/world.ts';
 import type { Shape } from '../shapes.ts';
 
+export function parentOf(world: World, child: IssueRecord): IssueRecord | undefined {
+  return trackerOf(world).issues.find(({ subIssueIds }) => subIssueIds.includes(child.id));
+}
+
 export function blockersOf(world: World, { blockedByIds }: IssueRecord): IssueRecord[] {
   return blockedByIds ? trackerOf(world).issues.filter(({ id }) => blockedByIds.includes(id)) : [];
 }
@@ -9,7 +13,7 @@ export function blockersOf(world: World, { blockedByIds }: IssueRecord): IssueRe
 export function relationFields(world: World, issue: IssueRecord): Shape {
   if (issue.pull) return {};
   const { issues } = trackerOf(world);
-  const parent = issues.find(({ subIssueIds }) => subIssueIds.includes(issue.id));
+  const parent = parentOf(world, issue);
   const blockers = blockersOf(world, issue);
   const blocked = issues.filter(({ blockedByIds }) => blockedByIds?.includes(issue.id));
   const open = (some: IssueRecord[]): number => some.filter(({ state }) => state === 'open').length;

@@ -31,7 +31,7 @@ export async function loadJavaScriptAction(folder: string, uses: string): Promis
 }
 
 async function runScript(step: StepContext, script: string, inputs: Variables): Promise<void> {
-  const { lease, node, workspace } = step.machine;
+  const { lease, workspace } = step.machine;
   if (!existsSync(script)) throw new QueueError('action_invalid', `File not found: ${script}`);
   const env: Variables = {
     ACTIONS_RUNTIME_TOKEN: lease.runtimeToken,
@@ -41,5 +41,5 @@ async function runScript(step: StepContext, script: string, inputs: Variables): 
   for (const [name, value] of Object.entries(inputs))
     env[`INPUT_${name.replaceAll(' ', '_').toUpperCase()}`] = value;
   for (const [name, value] of Object.entries(step.state)) env[`STATE_${name}`] = value;
-  await runStepProcess(step, { argv: [node, script], cwd: workspace, env });
+  await runStepProcess(step, { argv: [process.execPath, script], cwd: workspace, env });
 }

@@ -37,7 +37,6 @@ export function unstartedJob(
 ): JobResult {
   const job = emptyResult(options, jobId, name, conclusion);
   if (error) job.annotations.push({ level: 'error', message: error });
-  options.onEvent?.({ type: 'job-completed', jobId, name, job });
   return job;
 }
 
@@ -67,7 +66,6 @@ export async function executeJob(
     result.completedAtMs = options.clock.now();
     await lease.end(result);
   }
-  options.onEvent?.({ type: 'job-completed', jobId, name, job: result });
   return result;
 }
 

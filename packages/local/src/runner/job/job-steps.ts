@@ -176,16 +176,13 @@ export class JobSteps {
     const startedAtMs = options.clock.now();
     const conclusion = await action();
     if (conclusion === 'failure' && this.status === 'success') this.status = 'failure';
-    const number = this.results.length + 1;
-    const step = {
-      number,
+    this.results.push({
+      number: this.results.length + 1,
       name: log.masks.hide(name),
       conclusion,
       startedAtMs,
       completedAtMs: options.clock.now(),
-    };
-    this.results.push(step);
-    options.onEvent?.({ type: 'step-completed', jobId: this.job.id, name: this.job.name, step });
+    });
   }
 
   private evaluateOutputs(): Variables {

@@ -69,10 +69,6 @@ export class Machine {
     };
   }
 
-  get node(): string {
-    return this.options.nodePath ?? process.execPath;
-  }
-
   addPath(folder: string): void {
     this.addedPaths = [folder, ...this.addedPaths.filter((each) => each !== folder)];
   }
