@@ -1,7 +1,6 @@
-import { randomBytes } from 'node:crypto';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Random } from '@work-queue/ledger';
+import { systemRandom } from '@work-queue/ledger/system-random';
 import { completeRun } from './actions/lifecycle.ts';
 import type { Run } from './actions/records.ts';
 import { Executor, type ExecutorOptions } from './execution/executor.ts';
@@ -54,11 +53,6 @@ export interface LocalGitHub {
 }
 
 const SAVE_DELAY_MS = 2000;
-
-const systemRandom: Random = {
-  hex: (digits) => randomBytes(digits).toString('hex').slice(0, digits),
-  fraction: () => Math.random(),
-};
 
 /** Serves one repository on loopback: Git, the REST API, artifacts, and a runner for its workflows. */
 export async function startLocalGitHub(options: LocalGitHubOptions): Promise<LocalGitHub> {

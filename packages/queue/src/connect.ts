@@ -1,17 +1,14 @@
-import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connectGitHub, type GitHub } from '@work-queue/github';
-import { type Clock, DEFAULT_BRANCH, LEDGER_FILE, type Random } from '@work-queue/ledger';
+import { type Clock, DEFAULT_BRANCH, LEDGER_FILE } from '@work-queue/ledger';
+import { systemRandom } from '@work-queue/ledger/system-random';
 import { LedgerStore, openRemote, type Remote } from '@work-queue/store';
 import { timeDebugEvents } from './log.ts';
 import type { Ports } from './ports.ts';
 
 export const systemClock: Clock = { now: () => Date.now(), sleep: (milliseconds) => sleep(milliseconds) };
 
-export const systemRandom: Random = {
-  hex: (digits) => randomBytes(digits).toString('hex').slice(0, digits),
-  fraction: () => Math.random(),
-};
+export { systemRandom };
 
 export interface ConnectionOptions {
   serverUrl: string;
