@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { mkdtemp, readdir, readFile, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { ArtifactClient } from '@actions/artifact';
@@ -93,10 +94,13 @@ function tooLarge(): QueueError {
 
 async function entryOf(zip: Buffer, file: string): Promise<string | QueueError> {
   const { readZipEntry } = await import('@work-queue/queue/input/zip');
-  try {
-    return readZipEntry(zip, file, MAX_INTENTS_BYTES);
-  } catch (error) {
-    if (error instanceof QueueError) return error;
-    throw error;
-  }
+  const entry = readZipEntry(zip, file, MAX_INTENTS_BYTES);
+  if (typeof entry !== 'string' && isUtf8(entry)) return new TextDecoder().decode(entry);
+  const problem = {
+    damaged: 'is damaged, or was not uploaded by the activate action',
+    missing: `holds no ${file}, so the activate action did not upload it`,
+    repeated: `holds ${file} twice`,
+    too_large: `holds more than ${count(MAX_INTENTS_BYTES, 'byte')}. Have the job upload less`,
+  }[typeof entry === 'string' ? entry : 'damaged'];
+  return new QueueError('invalid_artifact', `The artifact ${problem}.`);
 }
