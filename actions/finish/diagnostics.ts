@@ -42,14 +42,11 @@ function errorsOf({
   return wasGivenUp ? [{ code: reason, message: detail }] : audit.errors;
 }
 
-async function writeFiles({ redactor }: Step, claim: ClaimReport): Promise<string[]> {
+async function writeFiles(step: Step, claim: ClaimReport): Promise<string[]> {
+  const { redactor } = step;
+  const errors = errorsOf(claim).map(({ code, message }) => ({ code, message: step.addressed(message) }));
   const { claim_id, work_id, delivery, dispositions, reason, detail } = claim;
-  const folder = await writeClaimDiagnostics(
-    CLAIMS_FOLDER,
-    claim_id,
-    { ...claim.audit, errors: errorsOf(claim) },
-    redactor,
-  );
+  const folder = await writeClaimDiagnostics(CLAIMS_FOLDER, claim_id, { ...claim.audit, errors }, redactor);
   if (delivery === 'pending' || delivery === 'failed') {
     const unverified = { claim_id, work_id, delivery, effects: dispositions ?? 'unknown', reason, detail };
     const text = `${JSON.stringify(redactor.json(unverified))}\n`;

@@ -34,8 +34,9 @@ export function reportFinish(step: Step, result: FinishResult): void {
     cancelled: claims.filter(({ state }) => state === 'cancelled').length,
     resources: claims.flatMap(({ resources }) => resources),
   });
+  const detailOf = ({ detail = '' }: ClaimReport): string => step.addressed(detail);
   for (const claim of claims)
-    step.log(`Claim ${claim.handle} (${claim.node_key}): ${endOf(claim)}. ${claim.detail ?? ''}`);
+    step.log(`Claim ${claim.handle} (${claim.node_key}): ${endOf(claim)}. ${detailOf(claim)}`);
   step.summary.heading(`Outcome: ${outcome}`);
   step.summary.table(
     ['Claim', 'Work', 'Key', 'End', 'Delivered'],
@@ -43,7 +44,7 @@ export function reportFinish(step: Step, result: FinishResult): void {
       claim.handle,
       shortId(claim.work_id),
       claim.node_key,
-      [endOf(claim), claim.detail],
+      [endOf(claim), detailOf(claim)],
       claim.resources.map(resourceCell),
     ]),
   );

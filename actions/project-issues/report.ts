@@ -20,7 +20,7 @@ function describe(step: Step, result: ProjectionResult): void {
 function warn(step: Step, warnings: readonly Error[]): void {
   step.warn(warnings);
   for (const message of new Set(warnings.map(({ message }) => message)))
-    step.summary.paragraph(`⚠️ ${message}`);
+    step.summary.paragraph(`⚠️ ${step.addressed(message)}`);
 }
 
 /** After an operation, whose success a failed projection must not hide. */

@@ -3,6 +3,7 @@ import { getInput, info, setFailed, setOutput, warning } from '@actions/core';
 import { createRedactor, type Redactor } from '@work-queue/effects/redactor';
 import { safeLogText } from '@work-queue/effects/safe-text';
 import { QueueError } from '@work-queue/ledger';
+import { addressed, commandFlagsFor } from '@work-queue/queue/wording';
 import { Summary } from './summary.ts';
 
 /** All that a step says goes through here, so that it is redacted and no user's text can act as a command. */
@@ -11,6 +12,11 @@ export class Step {
     ['token', 'effects-token', 'redact'].map((name) => getInput(name)),
   );
   readonly summary = new Summary(this.redactor);
+
+  /** For the queue's own words, whose suggested commands have to reach this step's queue. */
+  addressed(text: string): string {
+    return addressed(text, commandFlagsFor(undefined, getInput('branch') || undefined));
+  }
 
   log(text: string): void {
     info(this.safe(text));
@@ -24,14 +30,15 @@ export class Step {
   }
 
   warn(warnings: readonly Error[]): void {
-    for (const message of new Set(warnings.map(({ message }) => message))) warning(this.safe(message));
+    for (const message of new Set(warnings.map(({ message }) => message)))
+      warning(this.safe(this.addressed(message)));
   }
 
   /** Fails the step, after whatever it did achieve has been reported. */
   fail(problems: readonly (QueueError | undefined)[]): void {
     for (const { code, message } of problems.filter((problem) => problem !== undefined)) {
-      setFailed(this.safe(`${message} [${code}]`));
-      this.summary.paragraph(`⚠️ ${message}`);
+      setFailed(this.safe(`${this.addressed(message)} [${code}]`));
+      this.summary.paragraph(`⚠️ ${this.addressed(message)}`);
     }
   }
 

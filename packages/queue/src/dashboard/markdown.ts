@@ -34,7 +34,7 @@ function attentionBlocks(concerns: readonly Concern[], commandFlags: string): st
   if (concerns.length === 0) return ['Nothing needs a person.'];
   // No text can end an indented code block, as it could a fenced one.
   const item = ({ message, command }: Concern): string =>
-    `- ${safeMarkdownText(message)}\n\n      ${printable(addressed(command, commandFlags))}`;
+    `- ${safeMarkdownText(addressed(message, commandFlags))}\n\n      ${printable(addressed(command, commandFlags))}`;
   return ['### Needs a person', ...concerns.map(item)];
 }
 

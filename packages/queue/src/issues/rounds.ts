@@ -128,7 +128,8 @@ export class Rounds {
   }
 
   private scene(): Scene {
-    return { state: this.state, home: this.context.ports.github, launches: this.context.launches };
+    const { ports, launches } = this.context;
+    return { state: this.state, home: ports.github, branch: ports.store.branchName, launches };
   }
 
   private latest({ id }: MirroredWork): MirroredWork | undefined {

@@ -43,6 +43,7 @@ export async function syncIssues(ports: Ports, requestId: string): Promise<SyncR
   }
   const pace = new Pace(github, clock);
   const writer = new IssueWriter(pace, settings, false);
+  const scene = { state, home: github, branch: store.branchName, launches: [] };
   const result: SyncResult = { request_id: requestId, issues: [], warnings: [], problems: [] };
 
   for (const work of ended) {
@@ -54,10 +55,7 @@ export async function syncIssues(ports: Ports, requestId: string): Promise<SyncR
       const receipt: Receipt = {};
       const failures: QueueError[] = [];
       await pace.rest();
-      await tolerating(
-        failures,
-        writer.update({ state, home: github, launches: [] }, { ...work, mirror }, link, status, receipt),
-      );
+      await tolerating(failures, writer.update(scene, { ...work, mirror }, link, status, receipt));
       const isPending = failures[0]?.code === 'summary_missing';
       (isPending ? result.warnings : result.problems).push(...failures);
       result.warnings.push(...lossWarning({ work: { ...work, mirror }, lost: receipt.lost }));

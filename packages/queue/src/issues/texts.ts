@@ -15,6 +15,7 @@ import {
 import type { IssueCreator, IssueSettings, IssueStatusName, ShownStatus, Work } from '@work-queue/schemas';
 import type { LaunchReport } from '../launch.ts';
 import { runUrl } from '../ports.ts';
+import { commandFlagsFor } from '../wording.ts';
 
 // Nothing that a producer or a worker wrote goes into these texts: a payload, a key or a detail may hold a secret.
 
@@ -33,6 +34,7 @@ const WAITS: Record<string, string> = {
 export interface Scene {
   state: QueueState;
   home: Pick<GitHub, 'serverUrl' | 'repository'>;
+  branch: string;
   /** Runs that this process started, which the ledger may not know yet. */
   launches: readonly LaunchReport[];
 }
@@ -100,7 +102,11 @@ export function summaryText(scene: Scene, work: Work, status: IssueStatus): stri
 }
 
 function sentences(scene: Scene, work: Work, { status, reason = '', until }: IssueStatus): string[] {
-  const command = (name: string): string => `\`work-queue ${name} --work-id ${shortId(work.id)}\``;
+  const { repository } = scene.home;
+  // Whoever reads an Issue of another repository is likely to be in a clone of that one.
+  const isElsewhere = !sameName(work.task.backing_issue?.repository ?? repository, repository);
+  const flags = commandFlagsFor(isElsewhere ? repository : undefined, scene.branch);
+  const command = (name: string): string => `\`work-queue ${name} --work-id ${shortId(work.id)}${flags}\``;
   const keptOpen = work.rounds > 0 ? `It was kept open after round ${work.rounds}.` : '';
   const run = runLink(scene, work);
   switch (status) {

@@ -1,0 +1,22 @@
+import { expect, test } from '@jest/globals';
+import { shortId } from '@work-queue/ledger';
+import { ScriptedQueue } from '@work-queue/ledger/testing/scripted-queue';
+import { summaryText } from './texts.ts';
+
+test.each([
+  ['work-queue', undefined, ''],
+  ['nightly', 'O/R', ' --branch nightly'],
+  ['nightly', 'o/tracker', ' --repo o/r --branch nightly'],
+])('the commands in a summary reach the queue on %s from an Issue in %s', (branch, repository, flags) => {
+  const queue = new ScriptedQueue();
+  queue.submit([{ node_key: 'a' }]);
+  const [plain] = queue.state.work.values();
+  const work = { ...plain, task: { ...plain.task, backing_issue: repository && ({ repository } as never) } };
+  const scene = { state: queue.state, home: { serverUrl: '', repository: 'o/r' }, branch, launches: [] };
+  const commands = (['blocked', 'failed'] as const).flatMap((status) =>
+    summaryText(scene, work, { status, digest: '0' }).match(/work-queue \w[^`]+/g),
+  );
+  expect(commands).toEqual(
+    ['explain', 'inspect', 'retry'].map((name) => `work-queue ${name} --work-id ${shortId(work.id)}${flags}`),
+  );
+});
