@@ -15,7 +15,7 @@ import { requireRole } from './authority.ts';
 import { launch, type LaunchReport } from './launch.ts';
 import type { Ports } from './ports.ts';
 import { Routes } from './routes.ts';
-import { tolerating } from './steps.ts';
+import { distinct, tolerating } from './steps.ts';
 import { type PoolDecision, Survey } from './survey.ts';
 
 /** A shorter tail is cheaper to keep than the push that would fold it. */
@@ -97,7 +97,6 @@ export async function reconcile(ports: Ports, request: ReconcileRequest = {}): P
 
   const { launches, state } = await launch(ports, publication, { bind: true, problems });
   const inScope = [...state.reservations.values()].filter(({ id }) => (dispatchId ?? id) === id);
-  const distinct = new Map([...survey.problems, ...problems].map((problem) => [problem.message, problem]));
   return {
     request_id: publication.requestId,
     changed: publication.transaction !== undefined,
@@ -108,7 +107,7 @@ export async function reconcile(ports: Ports, request: ReconcileRequest = {}): P
     held: inScope.filter((reservation) => reservation.state !== 'released').map(({ id }) => id),
     grants: publication.decision ?? [],
     launches,
-    problems: [...distinct.values()],
+    problems: distinct([...survey.problems, ...problems]),
     state,
   };
 }

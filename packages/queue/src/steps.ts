@@ -16,3 +16,8 @@ export function inBackground<T>(step: Promise<T>): Promise<T> {
   step.catch(() => undefined);
   return step;
 }
+
+/** A step that is made again after a lost race can fail again in the same words. */
+export function distinct(problems: readonly QueueError[]): QueueError[] {
+  return [...new Map(problems.map((problem) => [problem.message, problem])).values()];
+}

@@ -1,4 +1,5 @@
 import { parseDeclaration } from '@work-queue/effects';
+import type { RegisteredWorkflow } from '@work-queue/github';
 import {
   digestOf,
   isWorkflowName,
@@ -61,6 +62,14 @@ function workersIn({ files }: SourceSnapshot, revision: string): Map<string, Pub
   return workers;
 }
 
+export const ENABLE_WORKFLOW = "Enable it in the repository's Actions tab.";
+
+/** Why GitHub would not run a workflow. Undefined when it would. */
+export function inactivityOf(registered: readonly RegisteredWorkflow[], path: string): string | undefined {
+  const state = registered.find((one) => one.path === path)?.state ?? 'not registered yet';
+  return state === 'active' ? undefined : `On GitHub the workflow ${path} is ${state}.`;
+}
+
 export function staleLock({ files }: SourceSnapshot, path: string): PublishedWorker | undefined {
   if (!path.endsWith('.lock.yml')) return undefined;
   const markdownPath = path.replace(/\.lock\.yml$/, '.md');
@@ -82,19 +91,20 @@ export async function readPublished(
 ): Promise<Published> {
   const [snapshot, registered] = await Promise.all([remote.source.read(revision), github.listWorkflows()]);
   const settings = settingsIn(snapshot);
-  const stateOf = new Map(registered.map(({ path, state }) => [path, state]));
   const workers = workersIn(snapshot, revision);
   for (const [name, { route, source, followUpWorkers }] of workers) {
     if (!route) continue;
     const { path } = route.contract;
-    const state = stateOf.get(path) ?? 'not registered yet';
-    const detail = `On GitHub the workflow ${path} is ${state}. Enable it in the repository's Actions tab.`;
+    const inactivity = inactivityOf(registered, path);
     const sound: PublishedWorker = {
       route,
       followUpWorkers,
       // A change of `launch_ref` needs a Deployment too, because that is when its tag is made.
       source: digestOf([source, snapshot.vendoredActionsId, settings.launch_ref], 16),
-      problem: state === 'active' ? undefined : { reason: 'worker_disabled', detail },
+      problem:
+        inactivity === undefined
+          ? undefined
+          : { reason: 'worker_disabled', detail: `${inactivity} ${ENABLE_WORKFLOW}` },
     };
     workers.set(name, (isInstalled(name) ? undefined : staleLock(snapshot, path)) ?? sound);
   }

@@ -18,7 +18,7 @@ import type { LedgerView } from '@work-queue/store';
 import { launch, type LaunchReport } from '../launch.ts';
 import type { Ports } from '../ports.ts';
 import { Routes } from '../routes.ts';
-import { tolerating } from '../steps.ts';
+import { distinct, tolerating } from '../steps.ts';
 import { Survey } from '../survey.ts';
 
 export interface OperatorResult {
@@ -117,7 +117,7 @@ export async function publishChange<Decision>(
     repeated: transaction !== undefined && !owned,
     launches,
     next: nextSteps(state, ports.clock.now()),
-    warnings: [...new Map(problems.map((problem) => [problem.message, problem])).values()],
+    warnings: distinct(problems),
   };
   return { result, view, transaction, decision };
 }

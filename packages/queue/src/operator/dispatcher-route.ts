@@ -1,7 +1,7 @@
 import { QueueError, quote, suggestion } from '@work-queue/ledger';
 import type { SourceSnapshot } from '@work-queue/store';
 import { readQueueWorkflow, workerNameOf } from '@work-queue/workflows/contract';
-import { settingsIn, staleLock } from '../evidence/published.ts';
+import { ENABLE_WORKFLOW, inactivityOf, settingsIn, staleLock } from '../evidence/published.ts';
 import type { Ports } from '../ports.ts';
 
 export interface DispatcherRoute {
@@ -45,10 +45,8 @@ export async function readDispatcherRoute(
       `${path} can't be started by hand. Give it a workflow_dispatch trigger with no required input.`,
     );
   }
-  const state = registered.find((one) => one.path === path)?.state ?? 'not registered yet';
-  if (state !== 'active') {
-    throw refuse(`On GitHub the workflow ${path} is ${state}. Enable it in the repository's Actions tab.`);
-  }
+  const inactivity = inactivityOf(registered, path);
+  if (inactivity !== undefined) throw refuse(`${inactivity} ${ENABLE_WORKFLOW}`);
   return {
     route: { dispatcher, workflow: path, revision, workers: workflow.workers },
     branch: settingsIn(snapshot).launch_ref === 'tag' ? undefined : branch,

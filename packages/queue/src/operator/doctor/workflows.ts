@@ -11,6 +11,7 @@ import {
   workerNameOf,
 } from '@work-queue/workflows/contract';
 import { VENDOR_FOLDER } from '@work-queue/workflows/emit/action-source';
+import { ENABLE_WORKFLOW, inactivityOf } from '../../evidence/published.ts';
 import { fault, type Observation, ok, orOk, warning } from './finding.ts';
 
 const COMPILE = 'Run `work-queue compile`, and push the result.';
@@ -87,12 +88,8 @@ export function checkWorkflows(
 ): Observation[] {
   const problems = [...workers.values()].flatMap(({ problem }) => problem?.detail ?? []);
   const disabled = sound.flatMap(({ path, role }) => {
-    const state = registered.find((one) => one.path === path)?.state ?? 'not registered yet';
-    if (role === 'worker' || state === 'active') return [];
-    return warning(
-      `On GitHub the ${role} workflow ${path} is ${state}.`,
-      "Enable it in the repository's Actions tab.",
-    );
+    const inactivity = role === 'worker' ? undefined : inactivityOf(registered, path);
+    return inactivity === undefined ? [] : warning(inactivity, ENABLE_WORKFLOW);
   });
   const unknown = sound.flatMap(({ path, workers: allowed }) =>
     allowed
