@@ -12,9 +12,10 @@ import {
   withContract,
 } from '@work-queue/ledger';
 import type { SubmissionNode } from '@work-queue/schemas';
-import { readInputFile, sourceName } from './input/files.ts';
-import { readItems } from './input/items.ts';
+import { type ChooseWatcher, readInputFile, sourceName } from './input/files.ts';
+import { readItems, readItemsFile } from './input/items.ts';
 import { labelledIssues } from './input/labelled-issues.ts';
+import { watchJson } from './input/list-limits.ts';
 import { graphNodes, issueNode, type NodeFields, readContract, sharedFields } from './input/nodes.ts';
 import { parseDuration } from './input/times.ts';
 import type { Ports } from './ports.ts';
@@ -120,14 +121,18 @@ async function readNodes(
 ): Promise<SubmissionNode[]> {
   if (source.kind === 'issues') return issueNodes(ports, source.label, shared, unread);
   const { input } = source;
-  const maxBytes = source.kind === 'payload' ? MAX_VALUE_FILE_BYTES : MAX_INPUT_BYTES;
-  const { text, name } =
-    'path' in input
-      ? { text: await readInputFile(input.path, maxBytes), name: sourceName(input.path) }
-      : input;
-  if (source.kind === 'items')
-    return itemNodes(await readItems(text, name, source.format), shared, source.keyField);
-  if (source.kind === 'payload') return [payloadNode(parseJson(text, name), name, shared)];
+  if (source.kind === 'items') {
+    const { format, keyField } = source;
+    const items =
+      'path' in input ? readItemsFile(input.path, format) : readItems(input.text, input.name, format);
+    return itemNodes(await items, shared, keyField);
+  }
+  const name = 'path' in input ? sourceName(input.path) : input.name;
+  const read = async (maxBytes: number, choose?: ChooseWatcher): Promise<string> =>
+    'path' in input ? readInputFile(input.path, maxBytes, choose) : input.text;
+  if (source.kind === 'payload')
+    return [payloadNode(parseJson(await read(MAX_VALUE_FILE_BYTES), name), name, shared)];
+  const text = await read(MAX_INPUT_BYTES, () => watchJson(name, MAX_NODES_PER_SUBMISSION));
   return graphNodes(parseJson(text, name, { maxEntries: MAX_NODES_PER_SUBMISSION }), name, shared);
 }
 

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { afterAll, describe, expect, test } from '@jest/globals';
 import { identifyNodes, itemNodes, MAX_INPUT_BYTES, MAX_ITEMS } from '@work-queue/ledger';
 import { readInputFile } from './files.ts';
-import { readItems } from './items.ts';
+import { readItemsFile } from './items.ts';
 import { graphNodes, sharedFields } from './nodes.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'my lists '));
@@ -12,7 +12,7 @@ afterAll(() => rmSync(folder, { recursive: true }));
 
 async function nodesIn(name: string, content: string | Buffer, keyField?: string) {
   writeFileSync(join(folder, name), content);
-  return itemNodes(await readItems(await readInputFile(join(folder, name)), name), {}, keyField);
+  return itemNodes(await readItemsFile(join(folder, name)), {}, keyField);
 }
 
 async function idsIn(...file: Parameters<typeof nodesIn>) {

@@ -1,19 +1,9 @@
-import {
-  ENTRY_TOO_LARGE,
-  type Item,
-  MAX_ITEMS,
-  MAX_PAYLOAD_BYTES,
-  parseJson,
-  QueueError,
-  quote,
-  tooManyEntries,
-} from '@work-queue/ledger';
+import { type Item, MAX_INPUT_BYTES, MAX_ITEMS, parseJson, QueueError, quote } from '@work-queue/ledger';
+import { readInputFile, sourceName } from './files.ts';
+import { entryLines, watchJson, watchLines, watchYaml } from './list-limits.ts';
 
-export const ITEM_FORMATS = ['json', 'jsonl', 'yaml', 'lines'] as const;
-export type ItemFormat = (typeof ITEM_FORMATS)[number];
-
-/** Escapes can make the text of a payload six times its size. */
-const MAX_LINE_LENGTH = 8 * MAX_PAYLOAD_BYTES;
+const ITEM_FORMATS = ['json', 'jsonl', 'yaml', 'lines'] as const;
+type ItemFormat = (typeof ITEM_FORMATS)[number];
 
 const FORMAT_OF_EXTENSION: Record<string, ItemFormat> = {
   json: 'json',
@@ -24,9 +14,11 @@ const FORMAT_OF_EXTENSION: Record<string, ItemFormat> = {
   txt: 'lines',
 };
 
+const FIRST_CONTENT = /^[ \t]*([^\s#].*)/m;
+
 function formatOf(text: string, source: string): ItemFormat {
   const extension = /\.(jsonl?|ndjson|ya?ml|txt)$/i.exec(source)?.[1]?.toLowerCase() ?? '';
-  const start = /^[ \t]*([^\s#].*)/m.exec(text)?.[1]?.trimEnd() ?? '';
+  const start = FIRST_CONTENT.exec(text)?.[1]?.trimEnd() ?? '';
   // JSON and JSON Lines are often saved under each other's name. A lone bracket is never a whole line of JSON.
   if (['', 'json', 'jsonl'].includes(extension)) {
     if (start === '[' || start === '{') return 'json';
@@ -38,15 +30,31 @@ function formatOf(text: string, source: string): ItemFormat {
   return /^(---|-(\s|$))/.test(start) ? 'yaml' : 'lines';
 }
 
+function namedFormat(named: string): ItemFormat {
+  const format = ITEM_FORMATS.find((known) => known === named);
+  if (format) return format;
+  throw new QueueError(
+    'invalid_items',
+    `The format is ${quote(named)}; it must be one of ${ITEM_FORMATS.join(', ')}.`,
+  );
+}
+
+/** As `readItems`, from a file or from standard input for "-". Reading stops where the list passes a limit. */
+export async function readItemsFile(path: string, named?: string): Promise<Item[]> {
+  const source = sourceName(path);
+  const text = await readInputFile(path, MAX_INPUT_BYTES, (start) => {
+    // Blank lines and comments alone don't tell the format.
+    if (!FIRST_CONTENT.test(start)) return undefined;
+    const format = named === undefined ? formatOf(start, source) : namedFormat(named);
+    if (format === 'json') return watchJson(source, MAX_ITEMS);
+    return format === 'yaml' ? watchYaml(source) : watchLines(source);
+  });
+  return readItems(text, source, named);
+}
+
 /** The entries of a JSON array, JSON Lines, a YAML list or a plain list of lines. Blank lines are not entries. */
 export async function readItems(text: string, source: string, named?: string): Promise<Item[]> {
-  const format = named === undefined ? formatOf(text, source) : ITEM_FORMATS.find((known) => known === named);
-  if (!format) {
-    throw new QueueError(
-      'invalid_items',
-      `The format is ${quote(named)}; it must be one of ${ITEM_FORMATS.join(', ')}.`,
-    );
-  }
+  const format = named === undefined ? formatOf(text, source) : namedFormat(named);
   if (text.trim() === '') return [];
   if (format === 'jsonl' || format === 'lines') {
     return entryLines(text, source).map(({ line, number }) => ({
@@ -65,20 +73,4 @@ export async function readItems(text: string, source: string, named?: string): P
     );
   }
   return list.map((value, index) => ({ value, place: `${source}, entry ${index + 1}` }));
-}
-
-/** Stops at the first line past a limit, before any is parsed. */
-function entryLines(text: string, source: string): { line: string; number: number }[] {
-  const lines = [];
-  let number = 0;
-  for (const [, line = ''] of text.matchAll(/([^\r\n]*)(?:\r\n?|\n|$)/g)) {
-    number++;
-    if (line.trim() === '') continue;
-    const problem =
-      lines.push({ line, number }) > MAX_ITEMS
-        ? tooManyEntries(MAX_ITEMS)
-        : line.length > MAX_LINE_LENGTH && ENTRY_TOO_LARGE;
-    if (problem) throw new QueueError('input_too_large', `${source}, line ${number}: ${problem}`);
-  }
-  return lines;
 }

@@ -11,18 +11,11 @@ import {
 } from '@work-queue/ledger';
 import type { Json } from '@work-queue/schemas';
 import { LineCounter, parseDocument, visit } from 'yaml';
-
-/** YAML takes far more time and memory to parse than JSON does. */
-const MAX_YAML_LENGTH = 8 * 1024 * 1024;
+import { checkYamlSize, tooLarge } from './list-limits.ts';
 
 /** Parses YAML that should be a list of Work. Like `parseJson`, it changes no value silently. */
 export function parseYamlList(given: string, source: string): Json {
-  if (given.length > MAX_YAML_LENGTH) {
-    throw new QueueError(
-      'input_too_large',
-      `${source} is more than 8 MiB of YAML. Split it, or use JSON Lines.`,
-    );
-  }
+  checkYamlSize(Buffer.byteLength(given), source);
   const text = given.replace(/\r\n?/g, '\n');
   checkEntrySizes(text, source);
   const lineCounter = new LineCounter();
@@ -70,7 +63,7 @@ function checkEntrySizes(text: string, source: string): void {
       entries++ > MAX_ITEMS ? tooManyEntries(MAX_ITEMS) : end - start > MAX_ENTRY_BYTES && ENTRY_TOO_LARGE;
     if (problem) {
       const line = text.slice(0, start).split('\n').length;
-      throw new QueueError('input_too_large', `${source}, line ${line}: ${problem}`);
+      throw tooLarge(`${source}, line ${line}`, problem);
     }
     start = end;
   }
