@@ -21,7 +21,14 @@ export interface Ruleset {
   include: string[];
   exclude: string[];
   ruleTypes: string[];
+  fileRules: FileRule[];
 }
+
+/** A rule of a push ruleset. It holds for every branch, and for every commit that is pushed. */
+export type FileRule =
+  | { type: 'file_path_restriction' | 'file_extension_restriction'; patterns: string[] }
+  /** In characters, and in megabytes. */
+  | { type: 'max_file_path_length' | 'max_file_size'; limit: number };
 
 export interface WorkflowPermissions {
   defaultPermissions: 'read' | 'write';
@@ -109,6 +116,21 @@ export function settingsCalls(api: Api, repository: string): SettingsCalls {
             include: conditions?.ref_name?.include ?? [],
             exclude: conditions?.ref_name?.exclude ?? [],
             ruleTypes: rules.map(({ type }) => type),
+            fileRules: rules.flatMap((rule): FileRule | [] => {
+              const { type } = rule;
+              switch (type) {
+                case 'file_path_restriction':
+                  return { type, patterns: rule.parameters?.restricted_file_paths ?? [] };
+                case 'file_extension_restriction':
+                  return { type, patterns: rule.parameters?.restricted_file_extensions ?? [] };
+                case 'max_file_path_length':
+                  return { type, limit: rule.parameters?.max_file_path_length ?? Infinity };
+                case 'max_file_size':
+                  return { type, limit: rule.parameters?.max_file_size ?? Infinity };
+                default:
+                  return [];
+              }
+            }),
           }),
         );
         rulesets.push(ruleset);

@@ -3,7 +3,7 @@ import { checkFilePath } from '../names.ts';
 import type { TreeChange } from '../ports.ts';
 import type { ScratchRepository } from './scratch-repository.ts';
 
-const ATTACHMENTS_FOLDER = '.work-queue-attachments';
+export const ATTACHMENTS_FOLDER = '.work-queue-attachments';
 const REF = 'refs/written';
 
 export interface NewCommit extends TreeChange {

@@ -1,3 +1,4 @@
+import type { Ruleset } from '@work-queue/github';
 import { QueueError, type Settings } from '@work-queue/ledger';
 import { readPublished, settingsIn } from '../../evidence/published.ts';
 import type { Ports } from '../../ports.ts';
@@ -5,6 +6,7 @@ import { inBackground } from '../../steps.ts';
 import { checkQuota, checkToken } from './credentials.ts';
 import { fault, type Finding, notChecked, type Observation, ok } from './finding.ts';
 import { checkJobPermissions, checkPullRequestSetting, usesJobToken } from './permissions.ts';
+import { checkPushRules } from './push-rules.ts';
 import { checkBarriers, checkPauses, checkPolicy, checkReservations, checkStrandedWork } from './queue.ts';
 import { checkBranchRules, checkTagRules } from './rulesets.ts';
 import { checkLaunchers, checkLocks, checkWorkflows, queueWorkflowsIn } from './workflows.ts';
@@ -35,6 +37,8 @@ export async function diagnose(ports: Ports): Promise<Finding[]> {
   const readSettings = inBackground(source.then(({ snapshot }) => settingsIn(snapshot)));
   const settings = prerequisite<Settings>('the settings', readSettings);
   const workflows = inBackground(source.then(({ snapshot }) => queueWorkflowsIn(snapshot)));
+  let rulesets: Promise<Ruleset[]> | undefined;
+  const listRulesets = (): Promise<Ruleset[]> => (rulesets ??= github.listRulesets());
   const hasBypass = (): Promise<boolean> => workflows.then((all) => !usesJobToken(all)).catch(() => false);
 
   const checks: Record<string, () => Promise<Observation[]>> = {
@@ -67,7 +71,12 @@ export async function diagnose(ports: Ports): Promise<Finding[]> {
         mayBypass: await hasBypass(),
       }),
     tag_rules: async () =>
-      checkTagRules(github, await settings, (await source).head.revision, await hasBypass()),
+      checkTagRules(listRulesets, await settings, (await source).head.revision, await hasBypass()),
+    push_rules: async () =>
+      checkPushRules(await listRulesets(), {
+        ledgerBytes: await view.then(({ tip }) => Buffer.byteLength(tip?.text ?? '')).catch(() => 0),
+        mayBypass: await hasBypass(),
+      }),
     pull_requests: async () => checkPullRequestSetting(github, await workflows),
     pauses: async () => checkPauses((await view).state, clock.now()),
     reservations: async () => checkReservations((await view).state, clock.now()),

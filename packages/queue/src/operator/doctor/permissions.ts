@@ -1,7 +1,10 @@
+import { posix } from 'node:path';
 import type { GitHub } from '@work-queue/github';
 import { drainingPools, QueueError, type QueueState, quote, type Settings } from '@work-queue/ledger';
 import type { SafeOutputs } from '@work-queue/schemas';
 import { parseSafeOutputsInput, permits, type TokenPermissions } from '@work-queue/workflows/contract';
+import { ISSUE_EVENTS_FILE } from '@work-queue/workflows/emit/issue-events';
+import { MAINTENANCE_FILE } from '@work-queue/workflows/emit/maintenance';
 import {
   combined,
   drains,
@@ -9,9 +12,10 @@ import {
   READ_QUEUE,
   WRITE_QUEUE,
 } from '@work-queue/workflows/emit/permissions';
+import { projectsIssues } from '@work-queue/workflows/reading/projecting-steps';
 import { parseWorkflowFile, type QueueStep, textOf } from '@work-queue/workflows/reading/workflow-file';
-import { fault, notChecked, type Observation, ok, orOk } from './finding.ts';
-import type { QueueWorkflows } from './workflows.ts';
+import { fault, notChecked, type Observation, ok, orOk, warning } from './finding.ts';
+import { COMPILE, type QueueWorkflows } from './workflows.ts';
 
 const LAUNCH = { actions: 'write' };
 const JOB_TOKEN = /^(\$\{\{\s*(github\.token|secrets\.GITHUB_TOKEN)\s*\}\})?$/i;
@@ -24,6 +28,10 @@ function stepsIn({ sound }: QueueWorkflows): Step[] {
   return sound.flatMap(({ path, text }) =>
     parseWorkflowFile(path, text, 'workflow_invalid').steps.map((step) => ({ ...step, file: path })),
   );
+}
+
+function isGenerated(path: string): boolean {
+  return path.endsWith('.lock.yml') || [MAINTENANCE_FILE, ISSUE_EVENTS_FILE].includes(posix.basename(path));
 }
 
 function isJobToken({ inputs }: QueueStep, input: 'token' | 'effects-token'): boolean {
@@ -88,16 +96,14 @@ export async function checkJobPermissions(
     const lacking = Object.entries(needs)
       .filter(([scope, level]) => !permits(granted, scope, level === 'write' ? 'write' : 'read'))
       .map(([scope, level]) => `\`${scope}: ${level}\``);
-    if (lacking.length === 0) continue;
-    const isGenerated = /\.lock\.yml$|agentics-maintenance\.yml$/.test(step.file);
-    observations.push(
-      fault(
-        `${job} lacks ${lacking.join(' and ')}, which ${step.action} needs.`,
-        isGenerated
-          ? 'Run `work-queue compile`, and push the result.'
-          : "Add that to the job's `permissions`.",
-      ),
-    );
+    const fix = isGenerated(step.file) ? COMPILE : "Add that to the job's `permissions`.";
+    if (lacking.length > 0) {
+      observations.push(fault(`${job} lacks ${lacking.join(' and ')}, which ${step.action} needs.`, fix));
+    }
+    const mirrors = settings.issues && ofEffects && projectsIssues(step) && needs.issues !== 'write';
+    if (mirrors && !permits(granted, 'issues', 'write')) {
+      observations.push(warning(`${job} lacks \`issues: write\`, so it can't write backing Issues.`, fix));
+    }
   }
   return orOk(observations, 'Every job has the permissions that its queue steps need.');
 }

@@ -14,8 +14,8 @@ const REFUSING = [
   'workflows',
   'code_scanning',
 ];
-/** These depend on a pattern or a limit of their own. */
-const CONDITIONAL = /_pattern$|^max_file_|^(file_\w+|push)_restriction$/;
+/** These depend on a pattern of their own, or on who pushes. */
+const CONDITIONAL = /_pattern$|^push_restriction$/;
 
 export async function checkBranchRules(
   github: GitHub,
@@ -76,21 +76,24 @@ async function classicRules(github: GitHub, branch: string): Promise<string[] | 
 }
 
 /** GitHub matches with Ruby's fnmatch, where `**` crosses a slash only when a slash follows it. */
-export function coversRef({ include, exclude }: Pick<Ruleset, 'include' | 'exclude'>, ref: string): boolean {
+export function matchesPattern(path: string, pattern: string): boolean {
   const options = { dot: true, nobrace: true, noextglob: true, nonegate: true };
-  const matches = (pattern: string): boolean =>
-    pattern === '~ALL' || picomatch.isMatch(ref, pattern.replace(/\*{2,}(?![*/])/g, '*'), options);
+  return pattern !== '' && picomatch.isMatch(path, pattern.replace(/\*{2,}(?![*/])/g, '*'), options);
+}
+
+export function coversRef({ include, exclude }: Pick<Ruleset, 'include' | 'exclude'>, ref: string): boolean {
+  const matches = (pattern: string): boolean => pattern === '~ALL' || matchesPattern(ref, pattern);
   return include.some(matches) && !exclude.some(matches);
 }
 
 export async function checkTagRules(
-  github: GitHub,
+  listRulesets: () => Promise<Ruleset[]>,
   { launch_ref }: Settings,
   revision: string,
   mayBypass: boolean,
 ): Promise<Observation[]> {
   if (launch_ref !== 'tag') return [ok('Launches go to the default branch, and need no tags.')];
-  const rulesets = (await github.listRulesets()).filter(
+  const rulesets = (await listRulesets()).filter(
     (ruleset) =>
       ruleset.target === 'tag' &&
       ruleset.enforcement === 'active' &&

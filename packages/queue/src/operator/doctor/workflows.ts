@@ -14,7 +14,7 @@ import { VENDOR_FOLDER } from '@work-queue/workflows/emit/action-source';
 import { ENABLE_WORKFLOW, inactivityOf } from '../../evidence/published.ts';
 import { fault, type Observation, ok, orOk, warning } from './finding.ts';
 
-const COMPILE = 'Run `work-queue compile`, and push the result.';
+export const COMPILE = 'Run `work-queue compile`, and push the result.';
 
 export interface PublishedWorkflow extends QueueWorkflow {
   path: string;
