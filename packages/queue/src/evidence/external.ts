@@ -89,11 +89,11 @@ export class ExternalReadings {
   private async read(key: string, dependency: ExternalDependency): Promise<boolean> {
     const readAt = this.ports.clock.now();
     try {
-      const holds = await this.ports.effectsGitHub.conditionHolds(dependency);
+      const holds = await this.conditionHolds(dependency);
       this.readings.set(key, { evidence: { key, holds }, readAt });
     } catch (error) {
       if (!(error instanceof QueueError)) throw error;
-      if (error instanceof GitHubError && error.kind !== 'refused') {
+      if (!isDefinite(error)) {
         this.problems.push(error);
         return false;
       }
@@ -102,4 +102,19 @@ export class ExternalReadings {
     }
     return true;
   }
+
+  /** An App's token may be cut down to the workflow's outputs, and then see less than the job's own. */
+  private async conditionHolds(dependency: ExternalDependency): Promise<boolean> {
+    const { github, effectsGitHub } = this.ports;
+    try {
+      return await effectsGitHub.conditionHolds(dependency);
+    } catch (error) {
+      if (github === effectsGitHub || !(error instanceof QueueError && isDefinite(error))) throw error;
+      return github.conditionHolds(dependency);
+    }
+  }
+}
+
+function isDefinite(error: QueueError): boolean {
+  return !(error instanceof GitHubError) || error.kind === 'refused';
 }
