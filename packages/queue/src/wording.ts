@@ -1,4 +1,4 @@
-import { DEFAULT_BRANCH, shellQuote } from '@work-queue/ledger';
+import { DEFAULT_BRANCH, grouped, shellQuote } from '@work-queue/ledger';
 import prettyMs from 'pretty-ms';
 
 export function duration(milliseconds: number): string {
@@ -10,7 +10,7 @@ export function tallied(counts: Record<string, number>): string {
   return Object.entries(counts)
     .filter(([, amount]) => amount > 0)
     .sort(([, a], [, b]) => b - a)
-    .map(([name, amount]) => `${name} ${amount.toLocaleString('en-US')}`)
+    .map(([name, amount]) => `${name} ${grouped(amount)}`)
     .join(', ');
 }
 

@@ -1,5 +1,6 @@
 import { safeMarkdownText } from '@work-queue/effects/safe-text';
 import {
+  grouped,
   HOUR_MS,
   printable,
   type QueueState,
@@ -22,8 +23,7 @@ type Cell = string | number;
 
 function table(headings: readonly string[], textColumns: number, rows: readonly Cell[][]): string[] {
   const line = (cells: readonly string[]): string => `| ${cells.join(' | ')} |`;
-  const text = (cell: Cell): string =>
-    typeof cell === 'number' ? cell.toLocaleString('en-US') : safeMarkdownText(cell);
+  const text = (cell: Cell): string => (typeof cell === 'number' ? grouped(cell) : safeMarkdownText(cell));
   const rule = headings.map((_, column) => (column < textColumns ? '---' : '--:'));
   const body = rows.slice(0, MAX_ROWS).map((row) => row.map(text));
   const rest = rows.length > MAX_ROWS ? [`… and ${rows.length - MAX_ROWS} more rows.`] : [];

@@ -1,4 +1,4 @@
-import { type Authority, type DeliveryReport, verify } from '@work-queue/effects';
+import type { Authority, DeliveryReport } from '@work-queue/effects';
 import {
   type Clock,
   type DeliveryVerdict,
@@ -32,6 +32,8 @@ export async function verifyDelivery(
   claim: Claim,
   report?: DeliveryReport,
 ): Promise<DeliveryVerdict> {
+  // Every writer can get here, and few do, so the output types are loaded only now.
+  const { verify } = await import('@work-queue/effects/delivery/verify');
   const effectPorts = { github: ports.effectsGitHub, clock: ports.clock };
   const verdict = await verify(effectPorts, claim.outcome?.effects ?? [], authorityOf(claim), report);
   log.readBack('read back: %s, by its sender: %s', verdict.status, report !== undefined);

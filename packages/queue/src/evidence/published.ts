@@ -1,4 +1,4 @@
-import { parseDeclaration } from '@work-queue/effects';
+import { parseDeclaration } from '@work-queue/effects/declaration';
 import type { RegisteredWorkflow } from '@work-queue/github';
 import {
   digestOf,

@@ -1,4 +1,4 @@
-import { checkNewWork } from '@work-queue/effects';
+import { checkNewWork } from '@work-queue/effects/intents/new-work';
 import {
   adoptWork,
   checkPoolInstalled,
