@@ -3,7 +3,7 @@ import { MINUTE_MS, summarizeLink } from '@work-queue/ledger';
 import { deleteIssue, addNeighbour, trackerOf, transferIssue } from '@work-queue/local';
 import { retry } from '@work-queue/queue';
 import { tasks } from '../support/queue-workflows.ts';
-import { ADD_LABEL, type MirroredQueue, startMirroredQueue } from './mirrored-queue.ts';
+import { ADD_LABEL, CREATE_ISSUE, type MirroredQueue, startMirroredQueue } from './mirrored-queue.ts';
 
 const after = (key: string) => ({ depends_on: [{ kind: 'work', node_key: key }] });
 const summaryOf = async (queue: MirroredQueue, key: string) =>
@@ -66,6 +66,31 @@ test('a delivery that is not verified yet is shown as verifying', async () => {
     calls: [{ tool: 'create_issue', args: { title: 'Found', body: 'It.' } }],
   });
   expect([outcome, queue.labels()]).toEqual(['delivery_pending', ['work work:verifying']]);
+});
+
+test('a delivery under way is not shown by another run, unless its writer has been silent for five minutes', async () => {
+  const queue = await startMirroredQueue({
+    settings: { drain: true },
+    worker: { safeOutputs: { 'create-issue': {} } },
+  });
+  await queue.produce(
+    tasks(2, undefined, { version: 1, outputs: [{ type: 'create_issue', min: 0, max: 1 }] }),
+  );
+  const seen = [];
+  const meanwhile = async () => {
+    seen.push(await queue.finish('task-1'), queue.labels());
+    await queue.clock.sleep(5 * MINUTE_MS);
+    await queue.sweep();
+    seen.push(queue.labels());
+  };
+  queue.github.fault(CREATE_ISSUE, { before: meanwhile });
+  await queue.finish('task-0', { calls: [{ tool: 'create_issue', args: { title: 'Found' } }] });
+  expect(seen).toMatchObject([
+    { updated: 1, remaining: 0 },
+    ['work work:running', 'work work:done'],
+    ['work work:verifying', 'work work:done'],
+  ]);
+  expect(queue.labels()[0]).toBe('work work:done');
 });
 
 test('mirroring costs one push for a submission, 8 calls for Work with three statuses, and 3 for a fourth', async () => {

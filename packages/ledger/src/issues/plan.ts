@@ -11,6 +11,8 @@ const CREATION_WINDOW_MS = 4 * MINUTE_MS;
 const MAX_NEW_ISSUES_PER_HOUR = 200;
 /** How long a hook leaves alone what has just failed, so that a lasting fault doesn't cost every worker a push. */
 const HAND_BACK_REST_MS = 5 * MINUTE_MS;
+/** The longest that a delivery is taken to be under way, when its writer has reported nothing. */
+const DELIVERY_UNDER_WAY_MS = 5 * MINUTE_MS;
 
 /** The reason for handing back what was never tried, because all writes were failing. */
 export const HALTED = 'projection_halted';
@@ -79,10 +81,18 @@ export function byUrgency(a: Chore, b: Chore): number {
   return rank(a) - rank(b);
 }
 
+/** The writer of a Completion settles it in its next push, so `verifying` would cost three calls to show for seconds. */
+function isAboutToSettle(state: QueueState, work: Work, now: number): boolean {
+  const claim = work.phase === 'verifying' ? state.claims.get(work.claims.at(-1) ?? '') : undefined;
+  return (
+    claim !== undefined && claim.detail === undefined && now < (claim.ended_at ?? 0) + DELIVERY_UNDER_WAY_MS
+  );
+}
+
 /** All that nobody has taken on, most urgent first. */
 export function openChores(state: QueueState, now: number, projector: Projector): Chore[] {
   return mirroredWork(state)
-    .filter(({ mirror }) => !mirror.creator)
+    .filter((work) => !work.mirror.creator && !isAboutToSettle(state, work, now))
     .map((work) => choreFor(state, work, now, projector))
     .filter(isOwed)
     .sort(byUrgency);
@@ -95,9 +105,7 @@ export function mayRideOn({ state, stamp, now }: Draft): (chore: Chore) => boole
   const isHalted = mirroredWork(state).some(
     ({ mirror }) => mirror.hand_back?.reason === HALTED && isRecent(mirror),
   );
-  return ({ work: { mirror, requests, claims, phase, settled_at = 0 } }) => {
-    // The writer of a Completion settles it in its next push.
-    if (phase === 'verifying' && state.claims.get(claims.at(-1) ?? '')?.nonce === stamp.nonce) return false;
+  return ({ work: { mirror, requests, settled_at = 0 } }) => {
     if (requests[0] === stamp.request) return true;
     return !isHalted && (!isRecent(mirror) || settled_at > (mirror.hand_back?.at ?? 0));
   };
