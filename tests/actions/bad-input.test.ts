@@ -7,7 +7,14 @@ let ledger: string;
 
 beforeAll(async () => {
   const unsafe = worker().replace('contents: read', 'contents: write');
-  queue = await startQueue({ files: { '.github/workflows/unsafe.yml': unsafe } });
+  const steps = [
+    { uses: 'actions/checkout@v6' },
+    { uses: './.github/work-queue/actions/reconcile', with: { branch: 'nightly', 'dispatch-id': 'absent' } },
+  ];
+  const nightly = { on: 'workflow_dispatch', jobs: { queue: { 'runs-on': 'ubuntu-latest', steps } } };
+  queue = await startQueue({
+    files: { '.github/workflows/unsafe.yml': unsafe, '.github/workflows/reconcile.yml': nightly },
+  });
   queue.holdWorkers();
   await queue.submit(tasks(1));
   await queue.step('dispatcher');
@@ -58,6 +65,12 @@ test.each([
   [{ 'max-dispatches': 'many' }, /max-dispatches is "many"; it must be an integer from 1 to 4096/],
 ])('dispatch-next refuses %j', async (inputs, message) => {
   await expectRefusal(await queue.step('dispatcher', inputs), message);
+});
+
+test("a command that a refusal suggests names the step's branch, in the log and in the summary", async () => {
+  const job = await queue.step('reconcile');
+  await expectRefusal(job, /`work-queue state --branch nightly` shows/);
+  expect(job.summary.replaceAll('\\', '')).toContain('work-queue state --branch nightly');
 });
 
 describe('a worker that the queue did not start', () => {

@@ -4,6 +4,7 @@ import { trackerOf } from '@work-queue/local';
 import { compileFolder } from '@work-queue/workflows/compiler/compile-folder';
 import { starterProducer, starterWorker } from '@work-queue/workflows/emit/starters';
 import { parse } from 'yaml';
+import { scripted, scriptedWorker, startCompiled } from '../compiled/compiled-queue.ts';
 import { startHarness } from '../support/harness.ts';
 import { Project, vendoredActions } from '../support/project.ts';
 import { startQueue, tasks, worker } from '../support/queue-workflows.ts';
@@ -43,6 +44,21 @@ test("the starter workflows mirror a Work's whole life as an App, and closing an
   expect(statuses().slice(0, 2)).toEqual(['done', 'cancelled']);
   expect(github.runs('work-queue-worker.yml')).toHaveLength(1);
   expect(github.runs(EVENTS).map(({ conclusion }) => conclusion)).toEqual(['skipped', 'success', 'skipped']);
+});
+
+test("a compiled producer's trusted job gives its Work an Issue each, for one more push, and a re-run gives no more", async () => {
+  const producer = scripted(true, `work-queue work_queue_submit '${JSON.stringify({ nodes: tasks(2) })}'`);
+  const { github } = await startCompiled({ worker: scriptedWorker(), producer }, { issues: true });
+  const { id, jobs } = await github.run('producer.lock.yml');
+  expect(jobs.safe_outputs.summary).toContain('2 created');
+  await github.rerun(id, { job: 'safe_outputs' });
+
+  expect([github.failures(), github.counts().pushes]).toEqual([[], 2]);
+  const queued = {
+    labels: ['work', 'work:queued'],
+    comments: [{ body: expect.stringContaining('**Queued.**') }],
+  };
+  expect(trackerOf(github.world).issues).toMatchObject([queued, queued]);
 });
 
 test('a failed projection only warns in submit, and fails project-issues', async () => {
