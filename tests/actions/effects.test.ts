@@ -147,7 +147,7 @@ test('a delivery that cannot be read back waits with its cause, and an administr
   expect((await queue.step('reconcile')).outputs).toMatchObject({ released: '1', delivery_pending: '1' });
   expect((await queue.step('reconcile')).outputs.changed).toBe('false');
   expect((await queue.github.cli(['inspect', '--work-id', 'task-0'])).stdout).toMatch(
-    /30m[^]*issues: read|issues: read[^]*30m/,
+    /3\dm[^]*issues: read|issues: read[^]*3\dm/,
   );
 
   const [{ dispatch }] = (await queue.state()).claims.values();

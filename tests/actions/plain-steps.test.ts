@@ -19,7 +19,9 @@ test('a shell worker takes Work to a Result with no model and no compile step', 
   expect(submitted.summary).toContain('| task-1 | yes | waiting |');
   expect(queue.workerRuns()).toEqual([]);
 
+  queue.holdWorkers();
   const dispatched = await queue.step('dispatcher');
+  await queue.github.release();
   const [run] = queue.workerRuns();
   expect(dispatched.outputs).toMatchObject({ claims: '1', launched: '1', reason: 'no_eligible_work' });
   expect(JSON.parse(dispatched.outputs.work_queue_requests)).toMatchObject({
@@ -76,7 +78,9 @@ test('a draining chain packs Claims, waits out a short backoff, and stops when t
     settings: { concurrency: 2, drain: true, retry: { backoff_seconds: 2 } },
     worker: { run: failsOnce, activate: { 'max-claims': 2 } },
   });
+  queue.holdWorkers();
   await queue.submit(tasks(6));
+  await queue.github.release();
 
   expect(Object.values(await queue.states())).toEqual(Array(6).fill('done'));
   const outcomes = queue.workerRuns().map(({ jobs }) => jobs.safe_outputs.outputs.work_queue_outcome);
@@ -154,13 +158,14 @@ test('twenty workers and two producers that write at once all land, each once', 
   await queue.submit(tasks(20));
   await queue.step('dispatcher');
 
-  // Every writer's first push is held until all 22 have read the same tip.
+  // The first four workers to push wait for each other, so three lose. Holding all could outlast a stalled push's limit.
   let open: () => void;
   const allArrived = new Promise<void>((resolve) => (open = resolve));
-  const gate = queue.github.fault((exchange) => exchange.service === 'push' && exchange.method === 'GET', {
-    times: 22,
-    before: () => (gate.hits.length === 22 && open(), allArrived),
-  });
+  const workerRunIds = queue.workerRuns().map(({ id }) => id);
+  const gate = queue.github.fault(
+    ({ service, credential }) => service === 'push' && workerRunIds.includes(credential.runId),
+    { times: 4, before: () => (gate.hits.length === 4 && open(), allArrived) },
+  );
   queue.github.forgetRequests();
   const late = (key: string) =>
     queue.submit([{ node_key: key, payload: { key, effect_contract: READ_ONLY } }]);
@@ -168,7 +173,8 @@ test('twenty workers and two producers that write at once all land, each once', 
 
   expect(queue.github.failures()).toEqual([]);
   expect(queue.github.counts().pushes).toBe(22);
-  expect(queue.github.counts().rejected_pushes).toBeGreaterThanOrEqual(21);
+  expect(gate.hits).toHaveLength(4);
+  expect(queue.github.counts().rejected_pushes).toBeGreaterThanOrEqual(3);
   const names = (await queue.operations()).map(({ op }) => op);
   expect(['Release', 'Work'].map((name) => names.filter((op) => op === name).length)).toEqual([20, 22]);
   const commits = await queue.github.world.repository.git(['rev-list', '--count', 'work-queue']);

@@ -1,4 +1,4 @@
-import { expect, test } from '@jest/globals';
+import { afterAll, beforeAll, expect, jest, test } from '@jest/globals';
 import { MINUTE_MS, summarizeLink } from '@work-queue/ledger';
 import { openIssue } from '@work-queue/local';
 import { cancelWork } from '@work-queue/queue';
@@ -6,6 +6,10 @@ import { tasks } from '../support/queue-workflows.ts';
 import { CREATE_ISSUE, startMirroredQueue } from './mirrored-queue.ts';
 
 const THROTTLED = { status: 403, message: 'You have exceeded a secondary rate limit' };
+
+// These tests come close to limits of time, so only a sleep moves the clock.
+beforeAll(() => void jest.spyOn(Date, 'now').mockReturnValue(new Date().setMilliseconds(0)));
+afterAll(() => void jest.restoreAllMocks());
 
 test('an Issue whose reply was lost is pending, and is found behind 150 others and a copy of its marker', async () => {
   const queue = await startMirroredQueue();
