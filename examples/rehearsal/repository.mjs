@@ -46,7 +46,8 @@ export function createRepository(repository, example, subject) {
   const { tree, files } = storeFolder(realpathSync(subject), join(repository, '.git'));
   if (files === 0) throw new Error(`${subject} has no files, or only ignored ones. Name another folder.`);
   git('read-tree', `--prefix=${SUBJECT_FOLDER}/`, tree);
-  git('commit', '--quiet', '--message=Set up the example');
+  // A large subject would start a repack in the background, which could outlive the copy.
+  git('-c', 'maintenance.auto=false', 'commit', '--quiet', '--message=Set up the example');
   return files;
 }
 

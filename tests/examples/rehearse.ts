@@ -11,7 +11,7 @@ export async function npmStart(args: string[], cwd = installation) {
   return {
     ...(await runProcess(command, { cwd, env })),
     git: (...words: string[]) =>
-      execFileSync('git', words, { cwd: join(state, 'repo.git'), encoding: 'utf8' }),
+      execFileSync('git', words, { cwd: join(state, 'repo.git'), env, encoding: 'utf8' }),
     world: () => JSON.parse(readFileSync(join(state, 'state.json'), 'utf8')).state,
   };
 }

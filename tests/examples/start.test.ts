@@ -1,6 +1,7 @@
 import { cpSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { expect, test } from '@jest/globals';
+import { Page } from '../manual/page.ts';
 import { installation, Project, temporaryFolder } from '../support/project.ts';
 import { npmStart } from './rehearse.ts';
 
@@ -76,12 +77,7 @@ test('fan-out reports on every branch, though one fails for good', async () => {
   const run = await npmStart(['--example', 'fan-out']);
 
   expect(run).toMatchObject(succeeded);
-  expect(run.stdout).toContain(`Issue #1: 545 units in 2 of 3 files
-
-    north.csv: 200 units
-    south.csv: 345 units
-    west.csv: failed. Line 3 is not an item, a comma and a whole number.
-`);
+  expect(run.stdout).toContain(`Issue #1: ${new Page('examples/fan-out/README.md').take('text', 'units')}`);
   expect(run.stdout).toContain('Work: 4 done, 1 failed, 0 unfinished');
   // The plan, the branches and the report: the failed branch gets no second run.
   expect(workflowsRun(run.world()).filter((name) => name === 'fan-out-worker.yml')).toHaveLength(3);
@@ -102,6 +98,15 @@ test('agent-memory publishes the notes of each Claim on a branch of its own', as
     ['subject/upgrades.md', []],
   ]);
   expect(run.stdout).toContain('Work: 3 done, 0 failed, 0 unfinished');
+});
+
+test('backlog-checklist ticks five boxes in two runs, and gives up on the sixth', async () => {
+  const run = await npmStart(['--example', 'backlog-checklist']);
+
+  expect(run).toMatchObject(succeeded);
+  expect(run.stdout.match(/^- \[x\] /gm)).toHaveLength(5);
+  expect(run.stdout).toContain('- [ ] subject/billing.txt');
+  expect(run.stdout).toContain('Comment on #1: Attempt 2 of 2 failed: subject/billing.txt');
 });
 
 test.each(['agent-memory', 'backlog-repo-memory'])(

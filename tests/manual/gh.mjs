@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 // Stands in for the GitHub CLI, which uses routes that the loopback server lacks. It refuses any other command or flag.
 import { execFileSync } from 'node:child_process';
 import { copyFileSync } from 'node:fs';

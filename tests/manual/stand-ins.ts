@@ -1,13 +1,14 @@
-import { symlinkSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { launcherScript } from '@work-queue/ledger';
 import { temporaryFolder } from '../support/project.ts';
 
 /** `path`, with the stand-in for `gh` and these scripts ahead of any real program of their names. */
 export function pathWithStandIns(path: string, scripts: Record<string, string> = {}): string {
   const folder = temporaryFolder();
-  symlinkSync(fileURLToPath(new URL('gh.mjs', import.meta.url)), join(folder, 'gh'));
-  for (const [name, script] of Object.entries(scripts))
+  const gh = launcherScript(process.execPath, fileURLToPath(new URL('gh.mjs', import.meta.url)));
+  for (const [name, script] of Object.entries({ gh, ...scripts }))
     writeFileSync(join(folder, name), script, { mode: 0o755 });
   return folder + delimiter + path;
 }
