@@ -6,29 +6,52 @@
 const PATTERNS: Record<string, RegExp> = {
   // Newer installation tokens are long and have dots in them.
   'GitHub token':
-    /gh[pousr]_(?:\d{1,20}_[\w-]{16,4096}(?:\.[\w-]{1,8192}){0,2}|[A-Za-z0-9]{36,4096})|github_pat_[A-Za-z0-9]{22}_\w{36,4096}/,
-  'GitLab token': /gl(?:pat|dt|rt|ptt|oas)-[\w-]{20,4096}(?:\.\w{1,8192}){0,2}/,
+    /gh[pousr]_(?:\d{1,20}_[\w-]{16,4096}(?:\.[\w-]{1,8192}){0,2}|\w{36,4096})|github_pat_[A-Za-z0-9]{22}_\w{36,4096}/,
+  'GitLab token': /gl(?:pat|dt|rt|rtr|cbt|ptt|oas|agent)-[\w-]{20,4096}(?:\.\w{1,8192}){0,2}/,
   'npm token': /npm_[A-Za-z0-9]{36}(?![A-Za-z0-9])/,
   'PyPI token': /pypi-AgE[\w-]{50,4096}/,
+  'RubyGems key': /rubygems_[0-9a-f]{48}/,
   'Docker Hub token': /dckr_(?:pat|oat)_[\w-]{27,4096}/,
   'AWS access key': /(?:AKIA|ASIA)(?![A-Z0-9]{9}EXAMPLE)[A-Z0-9]{16}(?![A-Za-z0-9])/,
   'AWS secret key':
     /(?:aws_secret_access_key|AWS_SECRET_ACCESS_KEY)["' :=]{1,8}(?![\w/+]{30}EXAMPLEKEY)[A-Za-z0-9/+]{40}/,
   'Azure storage key': /AccountKey=[A-Za-z0-9+/]{86}==/,
+  'Azure access key': /SharedAccessKey=[A-Za-z0-9+/]{43}=/,
+  'Microsoft Entra secret': /[\w~.-]{3}\dQ~[\w~.-]{31,34}(?![\w~.-])/,
   'Google API key': /AIza[\w-]{35}(?![\w-])/,
   'Google OAuth credential': /ya29\.[\w-]{50,4096}|GOCSPX-[\w-]{28}/,
+  'Cloudflare token': /cf(?:k|ut|at)_[A-Za-z0-9]{48}/,
+  'DigitalOcean token': /do[opr]_v1_[0-9a-f]{64}/,
+  'Vercel token': /vc[aikpr]_(?=[A-Za-z]{0,59}\d)[A-Za-z0-9]{24,4096}/,
+  'Databricks token': /dapi[0-9a-f]{32}(?![A-Za-z0-9])/,
+  'Terraform token': /[A-Za-z0-9]{14}\.atlasv1\.[\w=-]{60,4096}/,
+  'Tailscale key': /tskey-[a-z]{2,20}-(?=\w{0,39}\d)\w{8,40}-\w{16,4096}/,
+  'Grafana token': /glc_eyJ[A-Za-z0-9+/=]{32,4096}|glsa_[A-Za-z0-9]{32}_[0-9a-f]{8}/,
+  'Sentry token': /sntrys_eyJ[\w+/=]{50,4096}|sntryu_[0-9a-f]{64}/,
   'Anthropic API key': /sk-ant-[a-z]{3,5}\d\d-[\w-]{32,4096}/,
   'OpenAI API key': /sk-(?:proj|svcacct|admin)-[\w-]{64,4096}|sk-[A-Za-z0-9]{20}T3BlbkFJ[A-Za-z0-9]{20}/,
+  'OpenRouter key': /sk-or-v1-[0-9a-f]{64}/,
+  'Groq API key': /gsk_[A-Za-z0-9]{52}/,
   'Hugging Face token': /hf_[A-Za-z]{34}(?![A-Za-z0-9])/,
   'Slack token': /xox[abeoprs]-\d{1,16}-[A-Za-z0-9-]{16,4096}|xapp-\d-[A-Za-z0-9-]{32,4096}/,
   'Slack webhook': /hooks\.slack\.com\/services\/T[A-Z0-9]{8,12}\/B[A-Z0-9]{8,12}\/(?!X{24})[A-Za-z0-9]{24}/,
+  'Discord webhook': /discord(?:app)?\.com\/api\/webhooks\/\d{17,20}\/[\w-]{60,128}/,
+  'Atlassian token': /ATATT3[\w=-]{180,4096}/,
+  'Linear API key': /lin_api_[A-Za-z0-9]{40}/,
+  'Notion token': /ntn_\d{11}[A-Za-z0-9]{35}/,
+  'Figma token': /figd_[\w-]{40,4096}/,
   'Stripe key': /[sr]k_live_[A-Za-z0-9]{24,4096}/,
   'SendGrid key': /SG\.[\w-]{22}\.[\w-]{43}/,
   'Shopify token': /shp(?:at|ca|pa|ss)_[0-9a-f]{32}/,
-  'Vault token': /hv[sb]\.[\w-]{90,4096}/,
+  'Vault token': /hv[sbr]\.[\w-]{90,4096}/,
+  '1Password token': /ops_eyJ[\w+/=-]{100,4096}/,
+  'age key': /AGE-SECRET-KEY-1[A-Z0-9]{58}/,
   // The header alone, as in a parser's source or in a manual, is no key.
   'private key':
     /-----BEGIN [A-Z0-9 ]{0,32}PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[rn]){0,64}(?:[A-Za-z-]{1,32}: [^\n\\]{1,128}(?:\s|\\[rn]){1,64}){0,4}[A-Za-z0-9+/]{16}[A-Za-z0-9+/=\s\\]{0,65536}(?:-----END [A-Z0-9 ]{1,64}-----)?/,
+  // Manuals and tests are full of short ones such as postgres:postgres, so it must be long, with a letter and a digit.
+  'password in a URL':
+    /(?<=:\/\/[^\s:/@]{0,128}:)(?=[^@\s]{0,255}\d)(?=[^@\s]{0,255}[A-Za-z])[\w%+=.~!*-]{16,256}(?=@(?!sha256:)\w)/,
 };
 
 const KINDS = Object.keys(PATTERNS);

@@ -10,7 +10,8 @@ import { createRedactor } from './redactor.ts';
 import { safeLogText, safeMarkdownText } from './safe-text.ts';
 import { TOKEN } from './testing/claims.ts';
 
-const filler = (length) => 'Qx7Lm2Zp'.repeat(20).slice(0, length);
+const filler = (length) => 'Qx7Lm2Zp'.repeat(30).slice(0, length);
+const hex = (length) => '0a9f'.repeat(20).slice(0, length);
 const pem = (edge) => `-----${edge} RSA PRIVATE KEY-----`;
 
 describe('credentials', () => {
@@ -24,10 +25,54 @@ describe('credentials', () => {
     ['Anthropic API key', `sk-ant-api03-${filler(95)}`],
     ['OpenAI API key', `sk-proj-${filler(120)}`],
     ['Slack token', `xoxb-1234567890-1234567890-${filler(24)}`],
+    ['GitHub token', `gho_${filler(18)}_${filler(17)}`],
+    ['GitHub token', `ghu_${filler(36)}`],
+    ['GitHub token', `ghr_${filler(76)}`],
+    ['GitLab token', `glagent-${filler(50)}`],
+    ['PyPI token', `pypi-AgE${filler(60)}`],
+    ['RubyGems key', `rubygems_${hex(48)}`],
+    ['Docker Hub token', `dckr_pat_${filler(27)}`],
+    ['AWS secret key', `AWS_SECRET_ACCESS_KEY=${filler(40)}`],
+    ['Azure storage key', `AccountKey=${filler(86)}==`],
+    ['Azure access key', `SharedAccessKey=${filler(43)}=`],
+    ['Microsoft Entra secret', `abc8Q~${filler(34)}`],
+    ['Google API key', `AIza${filler(35)}`],
+    ['Google OAuth credential', `GOCSPX-${filler(28)}`],
+    ['Cloudflare token', `cfut_${filler(40)}${hex(8)}`],
+    ['DigitalOcean token', `dop_v1_${hex(64)}`],
+    ['Vercel token', `vcp_${filler(56)}`],
+    ['Databricks token', `dapi${hex(32)}`],
+    ['Terraform token', `${filler(14)}.atlasv1.${filler(67)}`],
+    ['Tailscale key', `tskey-auth-${filler(12)}-${filler(32)}`],
+    ['Grafana token', `glsa_${filler(32)}_${hex(8)}`],
+    ['Sentry token', `sntryu_${hex(64)}`],
+    ['OpenRouter key', `sk-or-v1-${hex(64)}`],
+    ['Groq API key', `gsk_${filler(52)}`],
+    ['Hugging Face token', `hf_${'aB'.repeat(17)}`],
+    ['Slack webhook', `hooks.slack.com/services/T00000001/B00000001/${filler(24)}`],
+    ['Discord webhook', `discord.com/api/webhooks/${'1'.repeat(18)}/${filler(68)}`],
+    ['Atlassian token', `ATATT3${filler(186)}`],
+    ['Linear API key', `lin_api_${filler(40)}`],
+    ['Notion token', `ntn_${'1'.repeat(11)}${filler(35)}`],
+    ['Figma token', `figd_${filler(40)}`],
+    ['Stripe key', `sk_live_${filler(24)}`],
+    ['SendGrid key', `SG.${filler(22)}.${filler(43)}`],
+    ['Shopify token', `shpat_${hex(32)}`],
+    ['Vault token', `hvr.${filler(95)}`],
+    ['1Password token', `ops_eyJ${filler(200)}`],
+    ['age key', `AGE-SECRET-KEY-1${filler(58).toUpperCase()}`],
     ['private key', `${pem('BEGIN')}\n${filler(64)}\n${filler(20)}==\n${pem('END')}`],
   ])('%#: finds and removes a whole %s, in JSON too', (kind, credential) => {
     expect(findCredential(JSON.stringify({ note: `see\n${credential}` }))).toBe(kind);
     expect(createRedactor([]).text(`a=${credential};`)).toBe('a=[REDACTED];');
+  });
+
+  test('finds the password of a URL, and leaves the rest', () => {
+    const url = (password) => `postgres://app:${password}@db.example.com/app`;
+    expect(findCredential(url(filler(20)))).toBe('password in a URL');
+    expect(createRedactor([]).text(url(`${filler(20)}%2F`))).toBe(url('[REDACTED]'));
+    const harmless = ['postgres', 'your-password-goes-here', '${DATABASE_PASSWORD_2}', '*'.repeat(20)];
+    expect(harmless.map(url).filter(findCredential)).toEqual([]);
   });
 
   test.each(['ghp_', `ghs_1_${filler(16)}.`, `${pem('BEGIN')}\n`])(
@@ -44,6 +89,9 @@ describe('credentials', () => {
       pem('BEGIN'),
       'npm_config_registry',
       'task-ant-colony',
+      'vcr_RecordingConfigurationBuilder',
+      `docker://registry.example.com/app:release-2026-01-01-a@sha256:${hex(64)}`,
+      `docker://alpine:3.20.3-slim-release1@sha256:${hex(64)}`,
       'password: ${{ secrets.X }}',
     ];
     expect(talk.filter(findCredential)).toEqual([]);
