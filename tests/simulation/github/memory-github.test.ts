@@ -111,8 +111,6 @@ describe.each([
     ).toMatchObject({ title: '2', body: 'Text', author: JOB_LOGIN, stateReason: 'not_planned' });
     expect(await github.getIssue(repository, 9)).toBeUndefined();
 
-    const create = () => github.createLabel(repository, { name: 'a' });
-    expect([await create(), await create()]).toEqual(['created', 'exists']);
     expect(await github.addLabels(repository, 1, ['a', 'b'])).toEqual(['a', 'b']);
     const remove = () => github.removeLabel(repository, 1, 'b');
     expect([await remove(), await remove()]).toEqual(['removed', 'absent']);

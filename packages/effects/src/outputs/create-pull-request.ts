@@ -62,7 +62,7 @@ async function requireOnBase(
       `${repository} has no branch ${quote(base)}, or the token can't read it. Check base, and that the token has "contents: write" there.`,
     );
   }
-  if ((await github.compareCommits(repository, tip, parent))?.status === 'behind') return;
+  if ((await github.compareCommits(repository, tip, parent)) === 'behind') return;
   throw new QueueError(
     'effect_base_diverged',
     `The worker's changes start from ${parent}, which is not on ${quote(base)} in ${repository}. Have the worker check out that branch, or set base to the one that it checks out.`,

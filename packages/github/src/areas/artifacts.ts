@@ -6,7 +6,6 @@ import { ownerAndRepo } from '../repository-name.ts';
 export interface RunArtifact {
   id: number;
   name: string;
-  sizeBytes: number;
   expired: boolean;
 }
 
@@ -38,13 +37,7 @@ export function artifactCalls(api: Api, repository: string): ArtifactCalls {
           'GET /repos/{owner}/{repo}/actions/runs/{run_id}/artifacts',
           { ...here, run_id: runId },
           { action: `list the artifacts of run ${runId}`, needs },
-          ({ artifacts }) =>
-            artifacts.map(({ id, name, size_in_bytes, expired }) => ({
-              id,
-              name,
-              sizeBytes: size_in_bytes,
-              expired,
-            })),
+          ({ artifacts }) => artifacts.map(({ id, name, expired }) => ({ id, name, expired })),
         ),
       ),
 

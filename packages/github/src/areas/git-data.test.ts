@@ -8,7 +8,7 @@ const UNKNOWN = 'f'.repeat(40);
 
 describe('Git data', () => {
   test('binary files, modes, deletions and moves reach the real repository and read back', async () => {
-    const { job, branch, repository, world } = await loopback();
+    const { job, branch, repository, world, send } = await loopback();
     const main = await branch('main', [file('kept', 'k'), file('dir/gone', 'g'), file('old', 'moved\n')]);
     const github = job({ contents: 'write' });
     const bytes = Buffer.from(Array.from({ length: 256 }, (_, byte) => byte));
@@ -33,7 +33,7 @@ describe('Git data', () => {
     await github.createRef(repository, 'refs/heads/a/b', commit.sha);
 
     expect(await world.repository.git(['show', 'a/b:bin/é "x"\t'])).toEqual(bytes);
-    expect(await github.getBlob(repository, blob)).toEqual(bytes);
+    expect(Buffer.from((await send('GET', `/git/blobs/${blob}`)).body.content, 'base64')).toEqual(bytes);
     expect(await github.getRef(repository, 'refs/heads/a/b')).toBe(commit.sha);
     expect(await github.getCommit(repository, commit.sha)).toEqual({
       sha: commit.sha,
@@ -47,35 +47,33 @@ describe('Git data', () => {
       );
     expect(await paths(false)).toEqual(['040000 bin', '100644 empty', '100644 kept', '100644 new']);
     expect(await paths(true)).toContain('100755 bin/é "x"\t');
-    expect(await github.compareCommits(repository, 'main', 'a/b')).toMatchObject({
-      status: 'ahead',
-      aheadBy: 1,
-      behindBy: 0,
-      mergeBase: main,
+    expect(await github.compareCommits(repository, 'main', 'a/b')).toBe('ahead');
+    expect(await github.compareCommits(repository, 'a/b', 'main')).toBe('behind');
+    expect((await send('GET', `/compare/main...${commit.sha}`)).body).toMatchObject({
+      ahead_by: 1,
+      behind_by: 0,
+      merge_base_commit: { sha: main },
       files: [
-        { path: 'bin/é "x"\t', status: 'added', sha: blob },
-        { path: 'dir/gone', status: 'removed' },
-        { path: 'empty', status: 'added' },
-        { path: 'new', status: 'renamed', previousPath: 'old' },
+        { filename: 'bin/é "x"\t', status: 'added', sha: blob },
+        { filename: 'dir/gone', status: 'removed' },
+        { filename: 'empty', status: 'added' },
+        { filename: 'new', status: 'renamed', previous_filename: 'old' },
       ],
     });
-    expect(await github.compareCommits(repository, 'a/b', 'main')).toMatchObject({
-      status: 'behind',
-      files: [],
-    });
+    expect((await send('GET', `/compare/${commit.sha}...main`)).body.files).toEqual([]);
   });
 
   test('what is absent reads as undefined, and what is invalid is refused', async () => {
-    const { admin, job, branch, repository } = await loopback();
+    const { admin, job, branch, repository, send } = await loopback();
     const main = await branch('main', [file('a', 'a')]);
     const reads = [
       admin.getRef(repository, 'refs/heads/mai'),
-      admin.getBlob(repository, UNKNOWN),
       admin.getTree(repository, UNKNOWN),
       admin.getCommit(repository, UNKNOWN),
       admin.compareCommits(repository, main, UNKNOWN),
     ];
     expect(await Promise.all(reads)).toEqual(reads.map(() => undefined));
+    expect(await send('GET', `/git/blobs/${UNKNOWN}`)).toMatchObject({ status: 404 });
     const invalid: TreeChange[] = [
       file('../a', ''),
       file('.git/config', ''),
@@ -138,8 +136,8 @@ describe('pull requests', () => {
       merged: false,
     });
     expect(await github.getPullRequest(repository, pull.number)).toEqual(pull);
-    expect(await github.listPullRequestFiles(repository, pull.number)).toMatchObject([
-      { path: 'a', status: 'modified' },
+    expect((await send('GET', `/pulls/${pull.number}/files`)).body).toMatchObject([
+      { filename: 'a', status: 'modified' },
     ]);
     expect(await failureOf(open())).toMatchObject({ reason: 'already_exists' });
     await send('PATCH', '/pulls/1', { state: 'closed' });
@@ -170,7 +168,7 @@ describe('pull requests', () => {
       state: 'closed',
       merged: true,
     });
-    expect(await admin.listPullRequestFiles(repository, pull.number)).toHaveLength(1);
+    expect((await send('GET', `/pulls/${pull.number}/files`)).body).toHaveLength(1);
     expect(await admin.getIssue(repository, 1)).toMatchObject({ stateReason: 'completed' });
     expect(await send('PUT', `/pulls/${rival.number}/merge`, {})).toMatchObject({ status: 405 });
   });

@@ -24,24 +24,8 @@ export type TreeChange = { path: string; mode: '100644' | '100755' | '120000' } 
   { sha: string | null } | { content: string }
 );
 
-export interface ChangedFile {
-  path: string;
-  /** Such as `added`, `removed`, `modified` or `renamed`. */
-  status: string;
-  /** The file's blob. */
-  sha: string | null;
-  previousPath: string | undefined;
-}
-
-export interface Comparison {
-  /** Of the head, relative to the base. */
-  status: 'ahead' | 'behind' | 'diverged' | 'identical';
-  aheadBy: number;
-  behindBy: number;
-  mergeBase: string;
-  /** GitHub lists at most 300. */
-  files: ChangedFile[];
-}
+/** Where a head stands, relative to a base. */
+export type Standing = 'ahead' | 'behind' | 'diverged' | 'identical';
 
 /** Objects are named by their content, so a blob or a tree may be created again after an unknown outcome. */
 export interface GitDataCalls {
@@ -49,19 +33,12 @@ export interface GitDataCalls {
   getRef(repository: string, ref: string): Promise<string | undefined>;
   /** Fails with the reason `already_exists` if the ref is there, wherever it points. */
   createRef(repository: string, ref: string, sha: string): Promise<void>;
-  getBlob(repository: string, sha: string): Promise<Buffer | undefined>;
   createBlob(repository: string, content: Uint8Array): Promise<string>;
   getTree(repository: string, sha: string, options?: { recursive?: boolean }): Promise<GitTree | undefined>;
   createTree(repository: string, changes: TreeChange[], baseTree?: string): Promise<string>;
   getCommit(repository: string, sha: string): Promise<GitCommit | undefined>;
   createCommit(repository: string, commit: Omit<GitCommit, 'sha'>): Promise<GitCommit>;
-  compareCommits(repository: string, base: string, head: string): Promise<Comparison | undefined>;
-}
-
-export function toChangedFile(
-  file: Data<'GET /repos/{owner}/{repo}/pulls/{pull_number}/files'>[number],
-): ChangedFile {
-  return { path: file.filename, status: file.status, sha: file.sha, previousPath: file.previous_filename };
+  compareCommits(repository: string, base: string, head: string): Promise<Standing | undefined>;
 }
 
 function toCommit(commit: Data<'GET /repos/{owner}/{repo}/git/commits/{commit_sha}'>): GitCommit {
@@ -95,16 +72,6 @@ export function gitDataCalls(api: Api): GitDataCalls {
         { ...ownerAndRepo(repository), ref, sha },
         creating(quote(ref), repository),
         () => undefined,
-      ),
-
-    getBlob: (repository, sha) =>
-      ifFound(
-        api.call(
-          'GET /repos/{owner}/{repo}/git/blobs/{file_sha}',
-          { ...ownerAndRepo(repository), file_sha: sha },
-          reading('a blob', repository),
-          ({ content }) => Buffer.from(content, 'base64'),
-        ),
       ),
 
     createBlob: (repository, content) =>
@@ -166,13 +133,7 @@ export function gitDataCalls(api: Api): GitDataCalls {
           'GET /repos/{owner}/{repo}/compare/{basehead}',
           { ...ownerAndRepo(repository), basehead: `${base}...${head}` },
           reading(`the difference between ${quote(base)} and ${quote(head)}`, repository),
-          (data) => ({
-            status: data.status,
-            aheadBy: data.ahead_by,
-            behindBy: data.behind_by,
-            mergeBase: data.merge_base_commit.sha,
-            files: (data.files ?? []).map(toChangedFile),
-          }),
+          ({ status }) => present(status),
         ),
       ),
   };

@@ -27,7 +27,7 @@ const openPull = (world: World) =>
 
 describe('Issues', () => {
   test('are created, read back, closed with a reason, and keep their history', async () => {
-    const { job, repository } = await loopback();
+    const { job, repository, send } = await loopback();
     const github = job({ issues: 'write' });
     const issue = await github.createIssue(repository, {
       title: 'Tïtle',
@@ -51,8 +51,8 @@ describe('Issues', () => {
       title: 'Tïtle',
       state: 'closed',
       stateReason: 'not_planned',
-      closedAtMs: expect.any(Number),
     });
+    expect((await send('GET', '/issues/1')).body.closed_at).toEqual(expect.any(String));
     const again = await github.updateIssue(repository, 1, { state: 'closed', stateReason: 'completed' });
     expect(again.stateReason).toBe('not_planned');
     expect(await collect(github.listIssueEvents(repository, 1))).toMatchObject([
@@ -165,18 +165,14 @@ describe('Issues', () => {
     const [parent, child, other] = ['Parent', 'Child', 'Other'].map((title) =>
       openIssue(world, ADMINISTRATOR, title),
     );
-    await admin.addSubIssue(repository, parent.number, child.id);
+    const add = async (to: number, sub_issue_id: number) =>
+      (await send('POST', `/issues/${to}/sub_issues`, { sub_issue_id })).status;
+    expect(await add(parent.number, child.id)).toBe(201);
     expect(await collect(admin.listSubIssues(repository, parent.number))).toMatchObject([{ title: 'Child' }]);
     expect((await send('GET', '/issues/2/parent')).body).toMatchObject({ title: 'Parent' });
-    expect(await failureOf(admin.addSubIssue(repository, parent.number, other.number))).toMatchObject({
-      status: 404,
-    });
-    expect(await failureOf(admin.addSubIssue(repository, other.number, child.id))).toMatchObject({
-      status: 422,
-    });
-    expect(await failureOf(admin.addSubIssue(repository, child.number, parent.id))).toMatchObject({
-      status: 422,
-    });
+    expect(await add(parent.number, other.number)).toBe(404);
+    expect(await add(other.number, child.id)).toBe(422);
+    expect(await add(child.number, parent.id)).toBe(422);
     await send('DELETE', '/issues/1/sub_issue', { sub_issue_id: child.id });
     expect(await collect(admin.listSubIssues(repository, parent.number))).toEqual([]);
   });
@@ -203,10 +199,12 @@ test('comments are created, edited and listed oldest first', async () => {
 test.each(['work:queued', 'area/ui', '50% done?', '#{owner} 🙂'])(
   'the label %j is added and removed singly',
   async (name) => {
-    const { admin, repository } = await loopback();
+    const { admin, repository, send } = await loopback();
     await admin.createIssue(repository, { title: 'Issue', labels: ['theirs'] });
-    expect(await admin.createLabel(repository, { name, color: '00ff00' })).toBe('created');
-    expect(await admin.createLabel(repository, { name: name.toUpperCase() })).toBe('exists');
+    expect(await send('POST', '/labels', { name, color: '00ff00' })).toMatchObject({ status: 201 });
+    expect((await send('POST', '/labels', { name: name.toUpperCase() })).body.errors).toMatchObject([
+      { code: 'already_exists' },
+    ]);
     expect(await admin.addLabels(repository, 1, [name.toUpperCase()])).toEqual(['theirs', name]);
     expect(await admin.removeLabel(repository, 1, name)).toBe('removed');
     expect(await admin.removeLabel(repository, 1, name)).toBe('absent');

@@ -1,7 +1,7 @@
 import { sameName, timestamp } from '@work-queue/ledger';
 import type { Api, Data } from '../http/api.ts';
 import { failedFor } from '../http/github-error.ts';
-import { idOf, loginOf, optionalTimeOf, timeOf } from '../http/reply.ts';
+import { idOf, loginOf, timeOf } from '../http/reply.ts';
 import { ownerAndRepo } from '../repository-name.ts';
 import type { RepositoryCalls } from './repositories.ts';
 
@@ -23,7 +23,6 @@ export interface Issue {
   isPullRequest: boolean;
   createdAtMs: number;
   updatedAtMs: number;
-  closedAtMs: number | null;
   /** How many Issues, open or closed, it is blocked by. Absent when GitHub doesn't say. */
   blockerCount?: number;
   /** Of its parent, if that is in the same repository. */
@@ -86,7 +85,6 @@ export interface IssueCalls {
   listIssueEvents(repository: string, number: number): AsyncIterable<IssueEvent>;
   /** A sub-issue can be in another repository of the same owner. */
   listSubIssues(repository: string, number: number): AsyncIterable<Issue>;
-  addSubIssue(repository: string, parentNumber: number, childId: number): Promise<void>;
 }
 
 export function toIssue(issue: Data<'GET /repos/{owner}/{repo}/issues/{issue_number}'>): Issue {
@@ -105,7 +103,6 @@ export function toIssue(issue: Data<'GET /repos/{owner}/{repo}/issues/{issue_num
     isPullRequest: Boolean(issue.pull_request),
     createdAtMs: timeOf(issue.created_at),
     updatedAtMs: timeOf(issue.updated_at),
-    closedAtMs: optionalTimeOf(issue.closed_at),
     blockerCount: issue.issue_dependencies_summary?.total_blocked_by,
     parentNumber: issue.parent_issue_url?.startsWith(`${issue.repository_url}/issues/`)
       ? Number(issue.parent_issue_url.split('/').at(-1))
@@ -212,14 +209,6 @@ export function issueCalls(api: Api, repositories: RepositoryCalls): IssueCalls 
         issueAddress(repository, number),
         { action: `list the sub-issues of ${repository}#${number}`, needs: 'issues: read' },
         (issues) => issues.map(toIssue),
-      ),
-
-    addSubIssue: (repository, parentNumber, childId) =>
-      api.call(
-        'POST /repos/{owner}/{repo}/issues/{issue_number}/sub_issues',
-        { ...issueAddress(repository, parentNumber), sub_issue_id: childId },
-        { action: `add a sub-issue to ${repository}#${parentNumber}`, needs: 'issues: write' },
-        () => undefined,
       ),
   };
 }

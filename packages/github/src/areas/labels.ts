@@ -4,19 +4,18 @@ import { orElse } from '../http/github-error.ts';
 import { ownerAndRepo } from '../repository-name.ts';
 import { issueAddress } from './issues.ts';
 
-export interface NewLabel {
+export interface Label {
   name: string;
   /** Six hex digits, without "#". */
-  color?: string;
-  description?: string;
+  color: string;
+  description: string;
 }
 
 /** Labels are added and removed, never set as a whole, so that those of other people stay. */
 export interface LabelCalls {
-  createLabel(repository: string, label: NewLabel): Promise<'created' | 'exists'>;
-  listLabels(repository: string): AsyncIterable<Required<NewLabel>>;
+  listLabels(repository: string): AsyncIterable<Label>;
   /** Changes its colour and description, and not its name. */
-  updateLabel(repository: string, label: NewLabel): Promise<void>;
+  updateLabel(repository: string, label: Label): Promise<void>;
   /** Gives all the labels that the Issue now has. */
   addLabels(repository: string, number: number, names: string[]): Promise<string[]>;
   /** `absent` is also the answer for an Issue that the token can't see. */
@@ -26,18 +25,6 @@ export interface LabelCalls {
 export function labelCalls(api: Api): LabelCalls {
   const needs = 'issues: write';
   return {
-    createLabel: (repository, { name, color, description }) =>
-      orElse(
-        api.call(
-          'POST /repos/{owner}/{repo}/labels',
-          { ...ownerAndRepo(repository), name, color, description },
-          { action: `create the label ${quote(name)} in ${repository}`, needs },
-          () => 'created' as const,
-        ),
-        'exists',
-        'already_exists',
-      ),
-
     listLabels: (repository) =>
       api.pages(
         'GET /repos/{owner}/{repo}/labels',

@@ -1,9 +1,8 @@
 import { quote } from '@work-queue/ledger';
 import { type Api, collect, type Data } from '../http/api.ts';
 import { ifFound } from '../http/github-error.ts';
-import { idOf, loginOf, optionalTimeOf, timeOf } from '../http/reply.ts';
+import { idOf, loginOf, timeOf } from '../http/reply.ts';
 import { ownerAndRepo } from '../repository-name.ts';
-import { type ChangedFile, toChangedFile } from './git-data.ts';
 
 export interface PullRequest {
   id: number;
@@ -23,7 +22,6 @@ export interface PullRequest {
   /** Its head is in another repository, or in one that is gone. */
   fromFork: boolean;
   createdAtMs: number;
-  mergedAtMs: number | null;
 }
 
 export interface NewPullRequest {
@@ -40,8 +38,6 @@ export interface PullRequestCalls {
   createPullRequest(repository: string, pullRequest: NewPullRequest): Promise<PullRequest>;
   /** Those from that branch of the repository itself, in any state, newest first. */
   listPullRequestsByHead(repository: string, branch: string): Promise<PullRequest[]>;
-  /** GitHub lists at most 3,000. */
-  listPullRequestFiles(repository: string, number: number): Promise<ChangedFile[]>;
 }
 
 type PullRequestData =
@@ -64,7 +60,6 @@ export function toPullRequest(pull: PullRequestData): PullRequest {
     headSha: pull.head.sha,
     fromFork: pull.head.repo?.id !== pull.base.repo.id,
     createdAtMs: timeOf(pull.created_at),
-    mergedAtMs: optionalTimeOf(pull.merged_at),
   };
 }
 
@@ -100,15 +95,5 @@ export function pullRequestCalls(api: Api): PullRequestCalls {
         ),
       );
     },
-
-    listPullRequestFiles: (repository, number) =>
-      collect(
-        api.pages(
-          'GET /repos/{owner}/{repo}/pulls/{pull_number}/files',
-          { ...ownerAndRepo(repository), pull_number: number },
-          { action: `list the files of ${repository}#${number}`, needs },
-          (files) => files.map(toChangedFile),
-        ),
-      ),
   };
 }

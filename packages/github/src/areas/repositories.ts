@@ -8,7 +8,6 @@ export interface RepositoryInfo {
   fullName: string;
   defaultBranch: string;
   private: boolean;
-  hasIssues: boolean;
 }
 
 export interface RepositoryCalls {
@@ -27,7 +26,6 @@ export function repositoryCalls(api: Api): RepositoryCalls {
           fullName: data.full_name,
           defaultBranch: data.default_branch,
           private: data.private,
-          hasIssues: data.has_issues,
         }),
       ),
   };

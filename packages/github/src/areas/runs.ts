@@ -1,19 +1,12 @@
 import { posix } from 'node:path';
-import { quote } from '@work-queue/ledger';
+import { quote, type RunIdentity } from '@work-queue/ledger';
 import { type Api, type Data, PAGE_SIZE } from '../http/api.ts';
 import { ifFound } from '../http/github-error.ts';
 import { dateOf, idOf, loginOf, nextPageUrl, type Reply, timeOf } from '../http/reply.ts';
 import { ownerAndRepo } from '../repository-name.ts';
 
-export interface WorkflowRun {
-  id: number;
-  attempt: number;
-  /** The workflow's file, without any `@ref`. */
-  path: string;
-  headSha: string;
-  event: string;
-  /** Who started the first attempt. */
-  actor: string;
+/** `path` is the workflow's file, without any `@ref`, and `actor` is who started the first attempt. */
+export interface WorkflowRun extends RunIdentity {
   title: string;
   ended: boolean;
   status: string;

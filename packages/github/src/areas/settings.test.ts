@@ -38,7 +38,6 @@ test("the repository's settings and rules are read", async () => {
     fullName: repository,
     defaultBranch: 'main',
     private: true,
-    hasIssues: true,
   });
   expect(await admin.listBranchRules('q/one')).toEqual([{ type: 'deletion', rulesetId: 1 }]);
   expect(await admin.listRulesets()).toMatchObject([

@@ -51,10 +51,6 @@ export function timeOf(timestamp: string): number {
   return time;
 }
 
-export function optionalTimeOf(timestamp: string | null | undefined): number | null {
-  return timestamp ? timeOf(timestamp) : null;
-}
-
 /** GitHub shows a deleted account as "ghost". */
 export function loginOf(user: { login: string } | null | undefined): string {
   return user?.login ?? 'ghost';
