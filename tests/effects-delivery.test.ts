@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
 import { checkOutputs, deliver, manifestOf, markerOf, markersIn, verify } from '@work-queue/effects';
 import type { StagedOutput } from '@work-queue/effects';
-import { EVERY_OUTPUT, file, output, pullRequest, termsOf } from '@work-queue/effects/testing/claims';
+import { file, memoryWith, output, pullRequest, termsOf } from '@work-queue/effects/testing/claims';
 import type { Setting } from '@work-queue/effects/testing/claims';
 import { captureChanges } from '@work-queue/effects/workspace';
 import { connectGitHub } from '@work-queue/github';
@@ -412,9 +412,7 @@ describe('a pull request', () => {
 });
 
 test('memory is one file on top of its base revision, and fails once its ref has moved', async () => {
-  const declare = {
-    memory: { ...EVERY_OUTPUT.memory, 'base-revision': base, 'branch-prefix': 'memory/lint' },
-  };
+  const declare = memoryWith({ 'base-revision': base, 'branch-prefix': 'memory/lint' });
   const { settle, read } = claim([output('remember', { memory: { rule: 'é' } })], { declare });
   const {
     resources: [{ ref, kind }],
@@ -433,7 +431,7 @@ test('memory is one file on top of its base revision, and fails once its ref has
 });
 
 test("nothing is sent to another repository with the job's own token, and the cause names the token", async () => {
-  const declare = { memory: { ...EVERY_OUTPUT.memory, 'target-repo': 'octo/notes' } };
+  const declare = memoryWith({ 'target-repo': 'octo/notes' });
   const { settle } = claim([output('remember', { memory: {} })], {
     declare,
     scope: [{ repository: 'octo/notes' }],

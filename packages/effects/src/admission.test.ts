@@ -1,18 +1,12 @@
 import { describe, expect, test } from '@jest/globals';
 import { Validator } from '@cfworker/json-schema';
 import fc from 'fast-check';
+import { checkAdmission, parseDeclaration, repositoriesOf, scopeWithin, toolsOf } from './index.ts';
 import {
-  checkAdmission,
-  checkOutputs,
-  parseDeclaration,
-  repositoriesOf,
-  scopeWithin,
-  toolsOf,
-} from './index.ts';
-import {
-  EVERY_OUTPUT,
   REPOSITORY as repository,
   file,
+  judgement,
+  memoryWith,
   output,
   pullRequest,
   refusalOf,
@@ -22,7 +16,6 @@ import type { Setting } from './testing/claims.ts';
 
 const one = (type, verification?) => ({ type, min: 1, max: 1, ...(verification && { verification }) });
 const expecting = (type, verifier_id, expected) => [one(type, { verifier_id, expected })];
-const memory = (options) => ({ memory: { ...EVERY_OUTPUT.memory, ...options } });
 const nested = (levels) =>
   levels === 1 ? { type: 'object' } : { type: 'object', properties: { a: nested(levels - 1) } };
 
@@ -45,24 +38,24 @@ describe('a declaration', () => {
     [{ 'add-comment': { max: 0 } }, /add-comment.max is 0; it must be an integer from 1 to 128/],
     [{ 'update-issue': { title: false, body: false } }, /both false/],
     [{ 'create-pull-request': { base: 'a..b' } }, /a Git branch name/],
-    [memory({ name: 'create_issue' }), /built-in tool/],
-    [memory({ path: '.github/memory.json' }), /no output may change/],
-    [memory({ 'max-bytes': 262145 }), /from 1 to 262144/],
-    [memory({ schema: { type: 'array' } }), /must be "object"/],
+    [memoryWith({ name: 'create_issue' }), /built-in tool/],
+    [memoryWith({ path: '.github/memory.json' }), /no output may change/],
+    [memoryWith({ 'max-bytes': 262145 }), /from 1 to 262144/],
+    [memoryWith({ schema: { type: 'array' } }), /must be "object"/],
     [
-      memory({ schema: { type: 'object', properties: { a: { type: 'string', pattern: 'x' } } } }),
+      memoryWith({ schema: { type: 'object', properties: { a: { type: 'string', pattern: 'x' } } } }),
       /pattern is not a known key/,
     ],
     [
-      memory({ schema: { type: 'object', properties: { a: { type: ['string', 'null'] } } } }),
+      memoryWith({ schema: { type: 'object', properties: { a: { type: ['string', 'null'] } } } }),
       /must be one of/,
     ],
-    [memory({ schema: { type: 'object', properties: { a: {} } } }), /a.type is missing/],
-    [memory({ schema: { type: 'object', additionalProperties: { type: 'string' } } }), /true or false/],
-    [memory({ schema: { type: 'object', description: 'x'.repeat(16384) } }), /16 KiB/],
-    [memory({ schema: { type: 'object', minimum: 2, maximum: 1 } }), /above its maximum/],
-    [memory({ schema: nested(17) }), /16 levels/],
-    [memory({ schema: nested(16) }), /^accepted/],
+    [memoryWith({ schema: { type: 'object', properties: { a: {} } } }), /a.type is missing/],
+    [memoryWith({ schema: { type: 'object', additionalProperties: { type: 'string' } } }), /true or false/],
+    [memoryWith({ schema: { type: 'object', description: 'x'.repeat(16384) } }), /16 KiB/],
+    [memoryWith({ schema: { type: 'object', minimum: 2, maximum: 1 } }), /above its maximum/],
+    [memoryWith({ schema: nested(17) }), /16 levels/],
+    [memoryWith({ schema: nested(16) }), /^accepted/],
   ])('%#: is judged with the cause named', (raw, message) => {
     expect(refusalOf(() => parseDeclaration(raw, 'worker.yml'))).toMatch(message);
   });
@@ -72,7 +65,7 @@ describe('a declaration', () => {
     const declare = {
       'update-issue': { body: true },
       'add-labels': { allowed: ['bug'] },
-      ...memory({ schema }),
+      ...memoryWith({ schema }),
     };
     const tools = Object.fromEntries(toolsOf(termsOf({ declare }).declared).map((tool) => [tool.name, tool]));
     expect(Object.keys(tools)).toHaveLength(9);
@@ -145,7 +138,7 @@ describe('admission', () => {
     ],
     [
       'memory on the queue branch',
-      { outputs: [one('remember')], declare: memory({ 'branch-prefix': 'work-queue/' }) },
+      { outputs: [one('remember')], declare: memoryWith({ 'branch-prefix': 'work-queue/' }) },
       /reserved/,
     ],
     ['a malformed scope', { scope: [{ repo: repository }] }, /^resource_scope_invalid/],
@@ -229,10 +222,7 @@ describe('the scope of follow-up Work', () => {
       output('remember', { memory: {} }),
       ...['docs/a/b', 'docs/b', 'src/c'].map((path) => pullRequest([file(path)])),
     ];
-    const allowed = (terms) =>
-      probes.filter(
-        (probe) => refusalOf(() => checkOutputs(terms, [probe], { complete: true })) === 'accepted',
-      );
+    const allowed = (terms) => probes.filter((probe) => judgement(terms, [probe]) === 'accepted');
     fc.assert(
       fc.property(scope, scope, (inner, outer) => {
         const [child, parent] = [termsOf({ scope: inner }), termsOf({ scope: outer })];

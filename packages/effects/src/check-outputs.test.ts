@@ -11,21 +11,21 @@ import {
 } from './index.ts';
 import type { StagedOutput } from './index.ts';
 import {
-  EVERY_OUTPUT,
   REPOSITORY as repository,
   TOKEN,
   file,
+  judgement,
+  memoryWith,
   output,
   pullRequest,
-  refusalOf,
   termsOf,
 } from './testing/claims.ts';
 import type { Setting } from './testing/claims.ts';
 
 const SECRET = 'correct horse battery';
-const options = { complete: true, redactor: createRedactor([SECRET]) };
-const check = (outputs, setting?) => checkOutputs(termsOf(setting), outputs, options);
-const judged = (outputs, setting?) => refusalOf(() => check(outputs, setting));
+const redactor = createRedactor([SECRET]);
+const check = (outputs, setting?) => checkOutputs(termsOf(setting), outputs, { complete: true, redactor });
+const judged = (outputs, setting?) => judgement(termsOf(setting), outputs, redactor);
 const issue = (args = {}) => output('create_issue', { title: 'Report', ...args });
 const comment = (args = {}) => output('add_comment', { body: 'Done', ...args });
 const subject = { kind: 'issue', repository, number: 7 } as const;
@@ -65,8 +65,7 @@ describe('counts', () => {
 
   test('a workflow with no queue is bound by its declaration alone', () => {
     const declared = parseDeclaration({ 'add-comment': { max: 2 }, 'close-issue': { target: 4 } }, 'x');
-    const run = (...list) =>
-      refusalOf(() => checkOutputs({ declared, repository, queueBranch: 'q' }, list, options));
+    const run = (...list) => judgement({ declared, repository, queueBranch: 'q' }, list);
     expect(run(comment({ item_number: 1 }), comment({ item_number: '#2' }), output('close_issue'))).toBe(
       'accepted',
     );
@@ -308,10 +307,8 @@ describe('memory', () => {
   const schema = { type: 'object', properties, required: ['state'], additionalProperties: false };
   const deep = (levels) => (levels === 0 ? 1 : { a: deep(levels - 1) });
   const remember = (memory, more = {}) => {
-    const terms = termsOf({ declare: { memory: { ...EVERY_OUTPUT.memory, schema, ...more } } });
-    return refusalOf(() =>
-      checkOutputs({ ...terms, workId: 'w1' }, [output('remember', { memory })], options),
-    );
+    const terms = termsOf({ declare: memoryWith({ schema, ...more }) });
+    return judgement({ ...terms, workId: 'w1' }, [output('remember', { memory })], redactor);
   };
 
   test.each([
@@ -380,9 +377,7 @@ test('any data gives effects or a refusal, never a crash', () => {
   });
   fc.assert(
     fc.property(fc.oneof(staged, staged, fc.jsonValue()), (data) => {
-      expect(refusalOf(() => checkOutputs(terms, [data as StagedOutput], options))).toMatch(
-        /^(accepted|output_)/,
-      );
+      expect(judgement(terms, [data as StagedOutput], redactor)).toMatch(/^(accepted|output_)/);
     }),
     { seed: 3, numRuns: 1000 },
   );

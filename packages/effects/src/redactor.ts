@@ -1,7 +1,7 @@
 import type { Json } from '@work-queue/schemas';
 import { credentialSpans } from './credentials.ts';
 
-export const REDACTED = '[REDACTED]';
+const REDACTED = '[REDACTED]';
 /** A shorter value, such as the "{" line of a JSON key file, would wipe out ordinary text. */
 const MIN_SECRET_LENGTH = 4;
 const MIN_ENCODED_LENGTH = 8;

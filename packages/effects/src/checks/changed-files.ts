@@ -7,7 +7,7 @@ import { checkPath } from './git-guards.ts';
 import { OUT_OF_SCOPE, refuse } from './refusal.ts';
 import { contains, describeGrants } from './scope.ts';
 import type { Grant } from './scope.ts';
-import { refuseSecret } from './secrets.ts';
+import { refuseSecret, searchableText } from './secrets.ts';
 
 export const DELETED = '000000';
 const SYMBOLIC_LINK = '120000';
@@ -68,10 +68,9 @@ function checkContent({ path, mode, content }: ChangedFile, { redactor }: CheckC
   if (content === undefined) return;
   const bytes = Buffer.from(content, 'base64');
   if (bytes.toString('base64') !== content) refuse(`the content of ${quote(path)} is not Base64.`);
-  const text = bytes.toString();
-  // Without its zero bytes, UTF-16 text reads as ASCII.
-  refuseSecret(text.replaceAll('\0', ''), `the file ${quote(path)}`, redactor);
+  refuseSecret(searchableText(bytes), `the file ${quote(path)}`, redactor);
   if (mode !== SYMBOLIC_LINK) return;
+  const text = bytes.toString();
   // A ".." after a name could climb out through another link, so it may only lead the path.
   const isPlain =
     !posix.isAbsolute(text) && !/(?:^|\/)(?!\.\.?\/)[^/]+\/+(?:\.\/+)*\.\.(?:\/|$)/.test(text.slice(0, 4096));

@@ -1,7 +1,5 @@
-import { quote } from '@work-queue/ledger';
+import { LAUNCH_TAGS, quote } from '@work-queue/ledger';
 import { OUT_OF_SCOPE, refuse } from './refusal.ts';
-
-const LAUNCH_TAGS = 'gh-aw/work-queue';
 
 /** Whether `path` is `folder` or lies in it. It serves branch names as well as files. */
 export function isWithin(path: string, folder: string): boolean {

@@ -1,6 +1,6 @@
 import { QueueError } from '@work-queue/ledger';
 
-export const OUTPUT_INVALID = 'output_invalid';
+const OUTPUT_INVALID = 'output_invalid';
 export const OUT_OF_SCOPE = 'output_out_of_scope';
 
 export function refuse(message: string, code = OUTPUT_INVALID): never {

@@ -1,11 +1,9 @@
 import type { GitHub, Issue } from '@work-queue/github';
-import { hashText, QueueError, sameName } from '@work-queue/ledger';
+import { CLOCK_MARGIN_MS, hashText, QueueError, sameName } from '@work-queue/ledger';
 import type { Clock } from '@work-queue/ledger';
 import { markerOf } from '../markers.ts';
 import type { Located, Target } from '../output-type.ts';
 
-/** An allowance for a clock that runs ahead of GitHub's. */
-const CLOCK_SLACK_MS = 300_000;
 const MAX_LISTED = 2000;
 
 export interface EffectPorts {
@@ -50,7 +48,7 @@ export class EffectScene {
 
   /** Listings start here. */
   get sinceMs(): number {
-    return Math.max(0, this.authority.sinceMs - CLOCK_SLACK_MS);
+    return Math.max(0, this.authority.sinceMs - CLOCK_MARGIN_MS);
   }
 
   /** Anyone can copy a marker, so it counts only together with the author. */

@@ -1,5 +1,6 @@
 import { parseJson, QueueError, validated } from '@work-queue/ledger';
 import { type Intent, type StagedOutput, validateIntent } from '@work-queue/schemas';
+import { HOLDS_SECRET, searchableText } from '../checks/secrets.ts';
 import type { Redactor } from '../redactor.ts';
 
 /** The files of `WORK_QUEUE_DIR`. */
@@ -33,7 +34,7 @@ export function parseIntents(text: string): Intent[] {
 export function stagedOutputOf({ tool, args, changes, withheld }: Intent): StagedOutput {
   if (withheld) {
     throw new QueueError(
-      'output_has_secret',
+      HOLDS_SECRET,
       'A changed file held a secret of the job, so the changes were not uploaded. Keep secrets out of the workspace.',
     );
   }
@@ -44,7 +45,7 @@ export function stagedOutputOf({ tool, args, changes, withheld }: Intent): Stage
 export function redactIntents(text: string, redactor: Redactor): string {
   const holdsSecret = (file: unknown): boolean => {
     const { path, content } = (file ?? {}) as Record<string, unknown>;
-    const plain = `${String(path)}\n${typeof content === 'string' ? Buffer.from(content, 'base64').toString() : ''}`;
+    const plain = `${String(path)}\n${typeof content === 'string' ? searchableText(Buffer.from(content, 'base64')) : ''}`;
     return redactor.text(plain) !== plain;
   };
   return parseIntents(text)

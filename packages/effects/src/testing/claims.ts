@@ -1,14 +1,16 @@
 import { QueueError } from '@work-queue/ledger';
 import type { ChangedFile, JsonObject, StagedOutput, Subject } from '@work-queue/schemas';
+import { checkOutputs } from '../check-outputs.ts';
 import { parseDeclaration } from '../declaration.ts';
-import type { ClaimTerms } from '../terms.ts';
+import type { Redactor } from '../redactor.ts';
+import type { ClaimTerms, Terms } from '../terms.ts';
 
 export const REPOSITORY = 'acme/widgets';
-export const COMMIT = 'a'.repeat(40);
+const COMMIT = 'a'.repeat(40);
 /** Joined here so that no scanner takes this file for a leak. */
 export const TOKEN = ['ghp', 'A1b2C3d4'.repeat(5)].join('_');
 
-export const EVERY_OUTPUT = {
+const EVERY_OUTPUT = {
   'create-issue': { max: 5 },
   'add-comment': { max: 5 },
   'update-issue': { max: 5 },
@@ -69,4 +71,14 @@ export function refusalOf(action: () => unknown): string {
     if (error instanceof QueueError) return `${error.code}: ${error.message}`;
     throw error;
   }
+}
+
+/** The usual memory with these options, as a Setting's `declare`. */
+export function memoryWith(options: object) {
+  return { memory: { ...EVERY_OUTPUT.memory, ...options } };
+}
+
+/** What `checkOutputs` says of a Claim's complete outputs, as `refusalOf` words it. */
+export function judgement(terms: Terms, outputs: StagedOutput[], redactor?: Redactor): string {
+  return refusalOf(() => checkOutputs(terms, outputs, { complete: true, redactor }));
 }

@@ -4,8 +4,10 @@ import { claimOf, ensure, predecessorIds, type QueueState, workOf } from '../sta
 /** The name of the `workflow_dispatch` input that carries an assignment. */
 export const ASSIGNMENT_INPUT = 'work_queue_assignment';
 
+export const LAUNCH_TAGS = 'gh-aw/work-queue';
+
 export function launchTag(revision: string): string {
-  return `gh-aw/work-queue/${revision}`;
+  return `${LAUNCH_TAGS}/${revision}`;
 }
 
 /** Unfinished Work, and Work in a run that holds its slot, always has its payload. */
