@@ -120,6 +120,20 @@ describe('a lock', () => {
     ).toThrow('Move them there');
   });
 
+  test('tells the model of each output by the name of its tool', () => {
+    const { WORK_QUEUE_PROMPT } = jobsOf('claude-worker').agent.steps.at(-1).env;
+    expect(WORK_QUEUE_PROMPT).toContain(
+      '`noop`, `create_pull_request`, `work_queue_submit`, `persist_work_queue_memory`.',
+    );
+  });
+
+  test('redacts a secret however its expression is written', () => {
+    const env =
+      "env:\n  A: ${{ Secrets.ONE }} ${{ vars.secrets.NO }}\n  B: |\n    ${{ secrets['TWO'] ||\n    secrets.THREE }}\nengine:";
+    const { agent } = jobsOf('copilot-worker', edited('copilot-worker', 'engine:', env));
+    expect(agent.steps[1].with.redact.match(/[A-Z_]+/g)).toEqual(['ONE', 'TWO', 'THREE']);
+  });
+
   const launch = { actions: 'write', issues: 'read', 'pull-requests': 'read' };
   test.each([
     ['copilot-worker', {}, {}],

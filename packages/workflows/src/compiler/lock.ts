@@ -125,8 +125,9 @@ function authorSteps({ frontmatter }: Definition): Mapping[] {
 /** Every secret that the agent's job can see, one a line. */
 function secretsIn(parts: unknown): string | undefined {
   const expressions = JSON.stringify(parts).match(/\$\{\{.*?\}\}/g) ?? [];
+  // GitHub ignores the case of a context's name, and in JSON a line break before it reads as \n.
   const names = expressions.flatMap((expression) =>
-    [...expression.matchAll(/(?<![\w.-])secrets(?:\.|\[')(\w+)/g)].map(([, name = '']) => name),
+    [...expression.matchAll(/(?<=[^\w.-]|\\[nt])secrets(?:\.|\[')(\w+)/gi)].map(([, name = '']) => name),
   );
   return [...new Set(names)].map((name) => `\${{ secrets.${name} }}\n`).join('') || undefined;
 }

@@ -25,7 +25,9 @@ const ROLE_GUIDANCE: Record<Definition['role'], string[]> = {
 /** What the model must know about its role and tools, and then the author's prompt, escaped for `printf %b`. */
 export function fullPrompt({ role, outputs, toolsets, escapedPrompt, frontmatter }: Definition): string {
   const { staged, memory, ...types } = { noop: null, ...outputs };
-  const tools = Object.keys(types).map((type) => type.replaceAll('-', '_'));
+  const tools = Object.keys(types).map((type) =>
+    type === 'submit-work' ? 'work_queue_submit' : type.replaceAll('-', '_'),
+  );
   if (memory) tools.push(memory.name ?? 'persist_work_queue_memory');
   return [
     ...ROLE_GUIDANCE[role],

@@ -1,5 +1,5 @@
 import { ASSIGNMENT_INPUT, digestOf, QueueError, quote } from '@work-queue/ledger';
-import type { JsonObject, WorkerContract } from '@work-queue/schemas';
+import { type JsonObject, type WorkerContract, workerContractSchema } from '@work-queue/schemas';
 import { parseSafeOutputsInput } from './safe-outputs-input.ts';
 import {
   demandedInputs,
@@ -17,7 +17,7 @@ import { objectOf } from './yaml-source.ts';
 export const TOOLSETS_VARIABLE = 'WORK_QUEUE_GITHUB_TOOLSETS';
 export const DISPATCH_ID = `\${{ fromJSON(inputs.${ASSIGNMENT_INPUT}).dispatch_id }}`;
 
-const MAX_CLAIMS = 16;
+const MAX_CLAIMS = workerContractSchema.properties.max_claims.maximum;
 const ENGINE_SCOPES = ['copilot-requests', 'models'];
 const INPUTS_PATH = ['on', 'workflow_dispatch', 'inputs'];
 const USES_DISPATCH_ID =

@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { printable, QueueError, WORKFLOWS_FOLDER } from '@work-queue/ledger';
-import { pathOf, type FolderFiles } from '../compiler/compile-folder.ts';
+import { pathOf, type FolderFiles } from '../compiler/folder-contents.ts';
 import { normalText } from '../reading/yaml-source.ts';
 
 const MAX_FILE_BYTES = 1024 * 1024;

@@ -1,5 +1,6 @@
 import { parseSettings, QueueError, SETTINGS_PATH } from '@work-queue/ledger';
-import { actionsInUse, compileFolder, pathOf, type CompileOptions } from '../compiler/compile-folder.ts';
+import { compileFolder, type CompileOptions } from '../compiler/compile-folder.ts';
+import { actionsInUse, pathOf } from '../compiler/folder-contents.ts';
 import { VENDOR_FOLDER, type ActionSource } from '../emit/action-source.ts';
 import { ISSUE_EVENTS_FILE, issueEventsWorkflow } from '../emit/issue-events.ts';
 import { MAINTENANCE_FILE, maintenanceWorkflow } from '../emit/maintenance.ts';

@@ -14,15 +14,15 @@ const GUARDS: Record<string, string> = {
 };
 
 /** `incomplete` lacks files, but has none that differs from this installation's. */
-export type VendorState = 'current' | 'incomplete' | 'different';
+type VendorState = 'current' | 'incomplete' | 'different';
 
-export interface VendoredFile {
+interface VendoredFile {
   content: Buffer;
   mode?: number;
 }
 
 /** The vendored copy of `installation` (the folder with `actions/`, `bin/` and `dist/`), by path within it. */
-export function vendoredFiles(installation: string): Map<string, VendoredFile> {
+function vendoredFiles(installation: string): Map<string, VendoredFile> {
   const listed = (folder: string): string[] =>
     readdirSync(join(installation, folder), { recursive: true, encoding: 'utf8' }).map(
       (path) => `${folder}/${path.replaceAll(sep, '/')}`,
@@ -42,7 +42,7 @@ export function vendoredFiles(installation: string): Map<string, VendoredFile> {
   return files;
 }
 
-export function vendorState(checkout: Checkout, files: Map<string, VendoredFile>): VendorState {
+function vendorState(checkout: Checkout, files: Map<string, VendoredFile>): VendorState {
   const matches = [...files].map(([path, { content }]) =>
     checkout.read(`${VENDOR_FOLDER}/${path}`)?.equals(content),
   );

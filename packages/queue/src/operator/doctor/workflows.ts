@@ -3,7 +3,8 @@ import type { RegisteredWorkflow } from '@work-queue/github';
 import { count, type Published, QueueError, quote, SETTINGS_PATH } from '@work-queue/ledger';
 import type { Policy } from '@work-queue/schemas';
 import type { SourceSnapshot } from '@work-queue/store';
-import { compileFolder, pathOf } from '@work-queue/workflows/compiler/compile-folder';
+import { compileFolder } from '@work-queue/workflows/compiler/compile-folder';
+import { pathOf } from '@work-queue/workflows/compiler/folder-contents';
 import {
   lockIsCurrent,
   type QueueWorkflow,
