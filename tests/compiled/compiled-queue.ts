@@ -1,9 +1,11 @@
 /** A repository of Markdown workflows, compiled in this process, and its operator. */
+import { expect } from '@jest/globals';
+import { connect, submit } from '@work-queue/queue';
 import { compileFolder } from '@work-queue/workflows';
 import { stringify } from 'yaml';
 import { Operator } from '../cli/operator.ts';
 import { type HarnessOptions, startHarness } from '../support/harness.ts';
-import type { Files } from '../support/project.ts';
+import { afterTests, type Files } from '../support/project.ts';
 
 /** Markdown by workflow name. */
 export type Sources = Record<string, string>;
@@ -29,6 +31,21 @@ export class CompiledQueue extends Operator {
   /** The runs that the queue launched, oldest first. */
   override workerRuns() {
     return this.github.runs().filter(({ inputs }) => inputs.work_queue_assignment);
+  }
+
+  /** An administrator's, for operations in this process. */
+  ports() {
+    const { serverUrl, apiUrl, repository, token } = this.github.server;
+    const ports = connect({ serverUrl, apiUrl, repository, token });
+    afterTests(() => ports.close());
+    return ports;
+  }
+
+  /** The CLI's own tests cover the command, so this spares its process. */
+  override async add(nodes) {
+    const result = await submit(this.ports(), { graphs: [{ nodes }] });
+    expect(result.problems).toEqual([]);
+    return result;
   }
 
   async deployment(worker: string) {

@@ -1,4 +1,6 @@
 import { expect, test } from '@jest/globals';
+import { connectGitHub } from '@work-queue/github';
+import { submit } from '@work-queue/queue';
 import { node } from '../cli/operator.ts';
 import { compiled, scripted, scriptedWorker, startCompiled } from './compiled-queue.ts';
 import { WORKER } from './readme-check.ts';
@@ -151,14 +153,18 @@ test("a job's token deploys the new tip when the old one moves while it is being
 test('a failed read of the workers is tried three more times, and a denied one not again', async () => {
   const queue = await startCompiled({ worker: scriptedWorker() });
   const listing = /^GET .*\/actions\/workflows\?/;
-  const input = JSON.stringify([node('task')]);
+  const { serverUrl, apiUrl, repository, token } = queue.github.server;
+  const clock = { now: Date.now, sleep: async () => undefined };
+  const ports = { ...queue.ports(), github: connectGitHub({ serverUrl, apiUrl, repository, token, clock }) };
   const readsUntilFailure = async (answer: number | { status: number; message: string }) => {
     const fault = queue.github.fault(listing, { answer, times: Infinity });
-    const { status } = await queue.github.cli(['submit-graph', '--file', '-'], { input });
+    await expect(submit(ports, { graphs: [{ nodes: [node('task')] }] })).rejects.toThrow(
+      'list the workflows',
+    );
     fault.remove();
-    return [status === 0, fault.hits.length, await queue.text()];
+    return [fault.hits.length, await queue.text()];
   };
-  expect(await readsUntilFailure(503)).toEqual([false, 4, undefined]);
+  expect(await readsUntilFailure(503)).toEqual([4, undefined]);
   const denial = { status: 403, message: 'Resource not accessible by integration' };
-  expect(await readsUntilFailure(denial)).toEqual([false, 1, undefined]);
+  expect(await readsUntilFailure(denial)).toEqual([1, undefined]);
 });

@@ -1,4 +1,6 @@
 import { expect, test } from '@jest/globals';
+import { createRedactor, parseDeclaration } from '@work-queue/effects';
+import { applyIntents } from '@work-queue/queue';
 import { node } from '../cli/operator.ts';
 import type { RunView } from '../support/harness.ts';
 import { compiled, scripted, scriptedWorker, startCompiled } from './compiled-queue.ts';
@@ -17,12 +19,14 @@ const staging = (...calls: Call[]) => ({
   script: calls.map(([tool, args]) => `work-queue ${tool} '${JSON.stringify(args)}'`).join('\n'),
 });
 
+const intentsFile = (calls: Call[]) =>
+  calls
+    .map(([tool, args], index) => `${JSON.stringify({ id: String(index).repeat(16), tool, args })}\n`)
+    .join('');
+
 /** Writes the intents file directly, so that the tools' own checks never see the calls. */
 const forging = (...calls: Call[]) => ({
-  script: calls
-    .map(([tool, args], index) => JSON.stringify({ id: String(index).repeat(16), tool, args }))
-    .map((line) => `echo '${line}' >> "$WORK_QUEUE_DIR/intents.jsonl"`)
-    .join('\n'),
+  script: `printf %s '${intentsFile(calls)}' >> "$WORK_QUEUE_DIR/intents.jsonl"`,
 });
 
 const submit = (...nodes: object[]): Call => ['work_queue_submit', { nodes }];
@@ -84,28 +88,21 @@ test('forged intents that leave the compiled bounds change nothing', async () =>
   await queue.add([node('waiting', [], { worker_profile: 'worker' })]);
   // The default branch has the pool, and the lock was compiled before it did.
   const undeployed = await queue.configure({ maintenance: false, pools: { later: {} } });
-  const cases: [Call[], refusal: RegExp][] = [
-    [[submit(node('a', [], { worker_profile: 'other' }))], /worker_not_compiler_approved/],
-    [[submit(node('a', [], { pool: 'later' }))], /pool "later" is not among/],
-    [[submit(node('a', [], { execution_ref: undeployed }))], /never a Deployment/],
-    [[submit(node('a', [], writingTo('octo/site')))], /reaches octo\/site/],
-    [[dispatch(2), dispatch(1)], /dispatch_limit_reached/],
-  ];
   const [ledger, tags] = [await queue.text(), await queue.taggedCommits()];
-  const ids = [];
-  for (const [calls] of cases) ids.push(await github.dispatch('dispatcher.lock.yml', forging(...calls)));
+  const forged = await github.dispatch(
+    'dispatcher.lock.yml',
+    forging(submit(node('a', [], { pool: 'later' }))),
+  );
   const reading = 'work-queue work_queue_read {}; ! work-queue work_queue_dispatch_next {}';
   const observed = await github.dispatch('observer.lock.yml', {
     script: `${reading}\n${forging(submit(node('a'))).script}`,
   });
   await github.release();
 
-  for (const [index, id] of ids.entries()) {
-    expect(github.runById(id).jobs).toMatchObject({
-      agent: { conclusion: 'success' },
-      safe_outputs: { conclusion: 'failure', log: expect.stringMatching(cases[index][1]) },
-    });
-  }
+  expect(github.runById(forged).jobs).toMatchObject({
+    agent: { conclusion: 'success' },
+    safe_outputs: { conclusion: 'failure', log: expect.stringContaining('pool "later" is not among') },
+  });
   expect(github.runById(observed).jobs).toMatchObject({
     agent: { conclusion: 'success', log: expect.stringMatching(/"waiting"[^]*tool_not_allowed/) },
     safe_outputs: {
@@ -113,6 +110,30 @@ test('forged intents that leave the compiled bounds change nothing', async () =>
       log: expect.stringContaining("role observer can't use work_queue_submit"),
     },
   });
+
+  // The other cases take the same way through the jobs, so they start at the trusted job's operation.
+  const [, snapshot] = Object.entries(queue.artifactFiles(forged)).find(([path]) =>
+    path.endsWith('/snapshot.json'),
+  );
+  const cases: [Call[], refusal: RegExp][] = [
+    [[submit(node('a', [], { worker_profile: 'other' }))], /worker_not_compiler_approved/],
+    [[submit(node('a', [], { execution_ref: undeployed }))], /never a Deployment/],
+    [[submit(node('a', [], writingTo('octo/site')))], /reaches octo\/site/],
+    [[dispatch(2), dispatch(1)], /dispatch_limit_reached/],
+  ];
+  for (const [calls, refusal] of cases) {
+    const { problems } = await applyIntents(queue.ports(), {
+      run: { id: forged, attempt: 1 },
+      role: 'dispatcher',
+      bounds: JSON.parse(snapshot).bounds,
+      declared: parseDeclaration({}, 'safe-outputs'),
+      redactor: createRedactor([]),
+      staged: { content: intentsFile(calls), attempt: 1, uploadedAtMs: 0 },
+    }).catch((error) => ({ problems: [error] }));
+    expect(problems.map(({ code, message }) => `${code}: ${message}`)).toEqual([
+      expect.stringMatching(refusal),
+    ]);
+  }
   expect([await queue.text(), await queue.taggedCommits(), queue.workerRuns()]).toEqual([ledger, tags, []]);
 });
 
@@ -151,24 +172,31 @@ test('a run from another branch takes its trusted code, the Policy and the route
   expect(await queue.states()).toEqual({ worker: 'available' });
 });
 
-test('follow-up Work reaches a worker that no producer has named', async () => {
-  const followUp = { nodes: [{ node_key: 'next', worker_profile: 'second', payload: node('next').payload }] };
-  const first = scriptedWorker(staging(['work_queue_submit', followUp]).script, {
-    'safe-outputs': { 'submit-work': { workers: ['second'] } },
-  });
+test("six runs of a worker that launch together all run, and one's follow-up reaches a worker that no producer has named", async () => {
+  const followUp = { items: ['next'], worker_profile: 'second', contract: { kind: 'none' } };
+  const first = scriptedWorker(
+    `if grep -q submit_work; then ${staging(['work_queue_submit', followUp]).script}; fi`,
+    {
+      'safe-outputs': { 'submit-work': { workers: ['second'] } },
+    },
+  );
   const queue = await startCompiled({ first, second: scriptedWorker() }, { drain: true });
   const payload = { effect_contract: { version: 1, outputs: [{ type: 'submit_work', min: 1, max: 1 }] } };
-  await queue.add([node('start', [], { worker_profile: 'first', payload })]);
-  await queue.runWorker(queue.workerRuns()[0].id);
-  expect(queue.github.failures()).toEqual([]);
-  expect(queue.workerRuns()).toMatchObject([{ conclusion: 'success' }, { workflow: 'second.lock.yml' }]);
-});
-
-test('six runs of a compiled worker that launch together all run, and none is cancelled', async () => {
-  const queue = await startCompiled({ worker: scriptedWorker() }, { drain: true });
-  await queue.add([...'abcdef'].map((key) => node(key)));
+  const keys = [...'abcdef'];
+  await queue.add(
+    keys.map((key) => node(key, [], { worker_profile: 'first', ...(key === 'a' && { payload }) })),
+  );
   expect(queue.workerRuns().map(({ status }) => status)).toEqual(Array(6).fill('queued'));
-  await queue.github.release();
-  expect(queue.workerRuns().map(({ conclusion }) => conclusion)).toEqual(Array(6).fill('success'));
-  expect(Object.values(await queue.states())).toEqual(Array(6).fill('done'));
+
+  queue.github.hold(({ workflow }) => workflow === 'second.lock.yml');
+  await queue.github.idle();
+  expect(queue.github.failures()).toEqual([]);
+  expect(queue.workerRuns()).toMatchObject([
+    ...keys.map(() => ({ conclusion: 'success' })),
+    { workflow: 'second.lock.yml', status: 'queued' },
+  ]);
+  expect(await queue.states()).toEqual({
+    ...Object.fromEntries(keys.map((key) => [key, 'done'])),
+    'a/1': 'claimed',
+  });
 });
