@@ -1,0 +1,37 @@
+import { expect } from '@jest/globals';
+import { Page, type Walk } from '../page.ts';
+import { unchecked } from '../unchecked.ts';
+import * as backlogs from './backlogs.ts';
+import * as firstSteps from './first-steps.ts';
+import * as operating from './operating.ts';
+import * as tools from './tools.ts';
+import * as workflows from './workflows.ts';
+
+const WALKS: Record<string, Walk> = {
+  'README.md': firstSteps.readme,
+  'docs/actions.md': workflows.actions,
+  'docs/agent-tools.md': tools.agentTools,
+  'docs/backing-issues.md': operating.backingIssues,
+  'docs/commands.md': operating.commands,
+  'docs/dashboard.md': operating.dashboard,
+  'docs/effects.md': tools.effects,
+  'docs/frontmatter.md': workflows.frontmatter,
+  'docs/getting-started.md': firstSteps.gettingStarted,
+  'docs/lightweight-queues.md': backlogs.lightweightQueues,
+  'docs/local.md': firstSteps.local,
+  'docs/recovery.md': operating.recovery,
+  'docs/scheduling.md': operating.scheduling,
+  'docs/settings.md': operating.settings,
+  'docs/tracker-loop.md': backlogs.trackerLoop,
+  'docs/workers.md': workflows.workers,
+};
+
+/** These take half of the time, and have a test file of their own so that the halves run side by side. */
+export const FIRST_PAGES = ['README.md', 'docs/getting-started.md', 'docs/local.md', 'docs/workers.md'];
+
+/** A new example fails here until the walk of its page takes it, and checks it. */
+export async function followPage(path: string): Promise<void> {
+  const page = new Page(path);
+  await WALKS[path]?.(page);
+  expect(unchecked(page)).toEqual([]);
+}
