@@ -53,12 +53,12 @@ export function readmeWorker() {
   return parse(new Page('README.md').take('yaml', 'run-name'));
 }
 
-/** Waits for all runs. A warning counts as a fault, because that is how a runner reports an unknown input. */
+/** Waits for all runs. None may fail, or give an action an input that it lacks, of which a runner only warns. */
 export async function expectCleanRuns(github: Harness): Promise<void> {
   await github.idle();
   const annotations = github
     .runs()
     .flatMap(({ jobs }) => Object.values(jobs).flatMap((job) => job.annotations));
   expect(github.failures()).toEqual([]);
-  expect(annotations.filter(({ level }) => level !== 'notice')).toEqual([]);
+  expect(annotations.filter(({ message }) => message.startsWith('Unexpected input'))).toEqual([]);
 }

@@ -6,7 +6,7 @@ import { ADMINISTRATOR, openIssue, trackerOf, withCliOnPath } from '@work-queue/
 import { startHarness } from '../../support/harness.ts';
 import { installation, temporaryFolder } from '../../support/project.ts';
 import type { Page } from '../page.ts';
-import { afterCheckout, terminalIn, type, workflowOf } from '../reader.ts';
+import { afterCheckout, expectCleanRuns, terminalIn, type, workflowOf } from '../reader.ts';
 import { pathWithStandIns } from '../stand-ins.ts';
 
 export async function lightweightQueues(page: Page) {
@@ -26,9 +26,8 @@ export async function lightweightQueues(page: Page) {
   await type(github, page.take('sh'));
   expect(issue.body).toBe(checklist(3));
 
-  const { example } = (await github.run('backlog.yml')).jobs;
-  expect(github.failures()).toEqual([]);
-  expect(example.log).not.toContain('Unexpected input');
+  await github.run('backlog.yml');
+  await expectCleanRuns(github);
   expect(issue.body).toBe(checklist(4));
   expect(issue.comments).toMatchObject([{ body: expect.stringContaining('Status 3') }]);
 
