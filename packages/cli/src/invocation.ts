@@ -119,11 +119,11 @@ export class Invocation {
   /** Prints a command's answer, as JSON or as text. */
   report(report: Report): void {
     const { json, warnings = [], problems = [] } = report;
-    for (const { message } of warnings) printProblem('warning', message);
+    for (const { message } of warnings) printProblem('warning', addressed(message, this.commandFlags));
     if (!this.globals.json) this.out.print(report.text());
     if (problems[0]) {
       const all = new QueueError(problems[0].code, problems.map(({ message }) => message).join('\n'));
-      reportFailure(all, { json: this.globals.json ?? false, partial: json });
+      reportFailure(this.addressedFailure(all), { json: this.globals.json ?? false, partial: json });
     } else if (this.globals.json) {
       this.out.printJson(json);
     }

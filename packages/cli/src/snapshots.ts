@@ -2,11 +2,17 @@ import { SNAPSHOT_ARTIFACT, SNAPSHOT_FILE } from '@work-queue/effects/intents/in
 import type { GitHub } from '@work-queue/github';
 import { QueueError, quote, validated } from '@work-queue/ledger';
 import { readBytes } from '@work-queue/queue/input/files';
+import { readZipEntry, type ZipFault } from '@work-queue/queue/input/zip';
 import { type Snapshot, validateSnapshot } from '@work-queue/schemas';
-import { unzipSync } from 'fflate';
 
 /** For all that one command downloads, and again for all that it unpacks. */
 const MAX_SNAPSHOT_BYTES = 162 * 1024 * 1024;
+const FAULTS: Record<ZipFault, string> = {
+  damaged: 'is a damaged zip file',
+  missing: `holds no ${SNAPSHOT_FILE}`,
+  repeated: `holds ${SNAPSHOT_FILE} twice`,
+  too_large: 'is over the limit of 162 MiB',
+};
 
 function invalid(source: string, problem: string): QueueError {
   return new QueueError(
@@ -15,25 +21,10 @@ function invalid(source: string, problem: string): QueueError {
   );
 }
 
-const tooLarge = (source: string): QueueError => invalid(source, 'is over the limit of 162 MiB');
-
 function unpacked(archive: Uint8Array, source: string, maxBytes: number): Uint8Array {
-  let room = maxBytes;
-  let file: Uint8Array | undefined;
-  try {
-    // An entry is never inflated past the size that it declares.
-    const filter = (entry: { name: string; originalSize: number }): boolean => {
-      if (entry.name !== SNAPSHOT_FILE) return false;
-      room -= entry.originalSize;
-      return room >= 0;
-    };
-    file = unzipSync(archive, { filter })[SNAPSHOT_FILE];
-  } catch {
-    throw invalid(source, 'is a damaged zip file');
-  }
-  if (room < 0) throw tooLarge(source);
-  if (!file) throw invalid(source, `holds no ${SNAPSHOT_FILE}`);
-  return file;
+  const entry = readZipEntry(archive, SNAPSHOT_FILE, maxBytes);
+  if (typeof entry === 'string') throw invalid(source, FAULTS[entry]);
+  return entry;
 }
 
 function parsed(bytes: Uint8Array, source: string): Snapshot {
@@ -57,7 +48,7 @@ async function readSnapshotFile(path: string): Promise<Buffer> {
       `Could not read ${quote(path)} (${code}). Check that it names a readable file.`,
     );
   }
-  if (!bytes) throw tooLarge(quote(path));
+  if (!bytes) throw invalid(quote(path), FAULTS.too_large);
   return bytes;
 }
 

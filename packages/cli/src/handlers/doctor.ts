@@ -15,6 +15,7 @@ const LABELS: Record<Finding['status'], Span> = {
 export async function run(invocation: Invocation): Promise<void> {
   const findings = (await diagnose(await invocation.connect())).map((finding) => ({
     ...finding,
+    message: addressed(finding.message, invocation.commandFlags),
     fix: finding.fix && addressed(finding.fix, invocation.commandFlags),
   }));
   const amount = (wanted: Finding['status']): number =>

@@ -7,6 +7,7 @@ import {
   type LinkSummary,
   stateAround,
 } from '@work-queue/ledger';
+import { addressed } from '@work-queue/queue/wording';
 import { requireOneOf } from '../failure.ts';
 import type { Invocation } from '../invocation.ts';
 import { reservationLines, verdictLines, workHeadline } from '../output/explanation-text.ts';
@@ -107,7 +108,7 @@ function attemptLines(claim: ClaimDetails, scene: Scene): Line[] {
   const took = ended_at === null ? '' : `, took ${duration(ended_at - granted_at)}`;
   const effects = claim.effects.map(({ type, disposition }) => [type, disposition].filter(Boolean).join(' '));
   const notes = [
-    claim.detail ?? '',
+    addressed(claim.detail ?? '', scene.commandFlags),
     effects.length === 0 ? '' : `${count(effects.length, 'effect')}: ${effects.join(', ')}`,
     runLink(scene, claim.run_id),
   ];

@@ -11,6 +11,7 @@ import {
   type WorkExplanation,
   type WorkSummary,
 } from '@work-queue/ledger';
+import { addressed } from '@work-queue/queue/wording';
 import {
   duration,
   moment,
@@ -32,8 +33,15 @@ export function workHeadline(work: WorkSummary, { now }: Scene): Line {
   return [styled('bold', workLabel(work)), '  ', stateSpan(work.state, work.state + reason), age];
 }
 
-export function verdictLines({ message, until }: Verdict, { now }: Scene, wait = 'The wait'): Line[] {
-  return [message, ...(until === null ? [] : [`${wait} ends at ${moment(until, now)}.`])];
+export function verdictLines(
+  { message, until }: Verdict,
+  { now, commandFlags }: Scene,
+  wait = 'The wait',
+): Line[] {
+  return [
+    addressed(message, commandFlags),
+    ...(until === null ? [] : [`${wait} ends at ${moment(until, now)}.`]),
+  ];
 }
 
 export function reservationLines(reservations: readonly DispatchSummary[], scene: Scene): Line[] {

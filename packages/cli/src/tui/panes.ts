@@ -103,7 +103,12 @@ export function detailLines(tree: Tree): Line[] {
   const archived = archivedWorkCount(state);
   const older =
     archived > 0
-      ? [styled('dim', 'Older settled Work is in the archive, which "work-queue state --graph ID" searches.')]
+      ? [
+          styled(
+            'dim',
+            `Older settled Work is in the archive, which "work-queue state --graph ID${reading.commandFlags}" searches.`,
+          ),
+        ]
       : [];
   if (!row) {
     const noWork = tree.search ? 'No Work matches.' : 'There is no Work.';
