@@ -200,7 +200,7 @@ test.each<[string, number, string, string]>([
   ['explain --claim-id 0 --request-id x', 2, 'usage', "can't be used together"],
   ['explain --request-id unsent', 3, 'request_not_found', 'it was not saved'],
   ['trace --claim-id none', 3, 'claim_not_found', '"none"'],
-  ['wait --timeout 30', 2, 'usage', 'a duration such as 30s'],
+  ['wait --timeout 30', 2, 'usage', 'a duration such as 90s'],
   ['replay --run-id 1', 3, 'run_not_found', 'no run 1'],
   ['replay --file work.json', 2, 'invalid_snapshot', 'is not a snapshot'],
 ])('%s is refused', async (line, status, code, words) => {

@@ -47,7 +47,7 @@ export function duration(least: string, most: string): (text: string) => number 
   return (text) => {
     const [low = 0, given = NaN, high = 0] = [least, text, most].map(parseDuration);
     if (given >= low && given <= high) return given;
-    throw new InvalidArgumentError(`Give a duration such as 30s, 15m or 1h30m, from ${least} to ${most}.`);
+    throw new InvalidArgumentError(`Give a duration such as 90s, 15m or 1h30m, from ${least} to ${most}.`);
   };
 }
 
