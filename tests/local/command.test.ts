@@ -101,6 +101,7 @@ test('a shallow, detached clone is served, and a later call publishes its new HE
     { cwd },
   );
   expect(later.stderr).toContain('1 run (1 success)');
+  expect(later.stderr).toMatch(/ended: success \(\d{1,3}\.\d s\)/);
   expect(Number(later.stdout)).toBeGreaterThanOrEqual(before + 36 * 3_600_000);
 });
 

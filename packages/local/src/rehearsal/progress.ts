@@ -32,9 +32,12 @@ export class Progress {
   }
 
   runChanged(run: Run): void {
-    const { status, conclusion, startedAt, updatedAt, cancelRequested, error, jobs } = run.attempt;
+    const { status, conclusion, updatedAt, cancelRequested, error, jobs } = run.attempt;
     if (status === 'in_progress' && !cancelRequested) this.say(`${label(run)} started`);
     if (status !== 'completed') return;
+    // The run may have been held, or the clock moved on, before its first job. A re-run's kept jobs are older still.
+    const ownJobs = jobs.filter(({ result }) => result?.attempt === run.attempt.number);
+    const startedAt = Math.min(updatedAt, ...ownJobs.map((job) => job.startedAt));
     this.say(`${label(run)} ended: ${conclusion ?? ''} (${((updatedAt - startedAt) / 1000).toFixed(1)} s)`);
     if (error) this.say(indent(error));
     // A job that was ended by force did nothing wrong.
