@@ -45,7 +45,10 @@ function claim(outputs: StagedOutput[], setting: Setting = {}) {
   const authority = { marker: 'f00d', claimId: `c${++claims}`, principal: ACTIONS_BOT, sinceMs: Date.now() };
   const send = (onOperation?) => deliver(connect(), effects, authority, onOperation);
   const read = (report?) => verify(connect(), manifest, authority, report);
-  return { send, read, manifest, authority, settle: async () => read(await send()) };
+  /** Over one connection, as `finish` does it. */
+  const settle = async (ports = connect()) =>
+    verify(ports, manifest, authority, await deliver(ports, effects, authority));
+  return { send, read, settle, manifest, authority };
 }
 
 const issues = () => trackerOf(hub.world).issues;
@@ -351,11 +354,11 @@ describe('a pull request', () => {
     });
   });
 
-  test('of text files costs four writes and eleven reads, however many files there are', async () => {
+  test('of text files costs four writes and eight reads, however many files there are', async () => {
     const files = ['a', 'b', 'c/d'].map((path) => file(path));
     const tip = hub.project.git('rev-parse', 'main');
     expect((await claim([pullRequest(files, {}, tip)]).settle()).status).toBe('verified');
-    expect([hub.requests(/^POST/).length, hub.requests(/^GET/).length]).toEqual([4, 11]);
+    expect([hub.requests(/^POST/).length, hub.requests(/^GET/).length]).toEqual([4, 8]);
   });
 
   test('names the setting when Actions may not open one', async () => {

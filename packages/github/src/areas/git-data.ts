@@ -54,7 +54,18 @@ function creating(what: string, repository: string): Purpose {
   return { action: `create ${what} in ${repository}`, needs: 'contents: write' };
 }
 
+/** An object never changes, so one that was found is not read again. One that wasn't may yet appear. */
+function objectCache<T>(): (key: string, read: () => Promise<T>) => Promise<T | undefined> {
+  const found = new Map<string, T>();
+  return async (key, read) => {
+    const object = found.get(key) ?? (await ifFound(read()));
+    if (object !== undefined) found.set(key, object);
+    return object;
+  };
+}
+
 export function gitDataCalls(api: Api): GitDataCalls {
+  const [trees, commits] = [objectCache<GitTree>(), objectCache<GitCommit>()];
   return {
     getRef: (repository, ref) =>
       ifFound(
@@ -83,7 +94,7 @@ export function gitDataCalls(api: Api): GitDataCalls {
       ),
 
     getTree: (repository, sha, { recursive = false } = {}) =>
-      ifFound(
+      trees(`${repository} ${sha} ${recursive}`, () =>
         api.call(
           'GET /repos/{owner}/{repo}/git/trees/{tree_sha}',
           // Any value turns recursion on, even "false".
@@ -110,7 +121,7 @@ export function gitDataCalls(api: Api): GitDataCalls {
       ),
 
     getCommit: (repository, sha) =>
-      ifFound(
+      commits(`${repository} ${sha}`, () =>
         api.call(
           'GET /repos/{owner}/{repo}/git/commits/{commit_sha}',
           { ...ownerAndRepo(repository), commit_sha: sha },

@@ -94,3 +94,14 @@ test('a repository with no commit is named as the cause', async () => {
     message: expect.stringContaining('has no commit'),
   });
 });
+
+test('a Git object is asked for until it is found, and then no more', async () => {
+  const { github, requests } = await stub([
+    json(404, {}),
+    json(200, { sha: 'abc', tree: [], truncated: false }),
+  ]);
+  const found = [];
+  for (const repository of ['o/r', 'o/r', 'o/r', 'o/other'])
+    found.push((await github.getTree(repository, 'abc'))?.sha);
+  expect([found, requests.length]).toEqual([[undefined, 'abc', 'abc', 'abc'], 3]);
+});
