@@ -67,6 +67,20 @@ test('a rate looks back exactly one hour', () => {
   expect(queue.grant().keys).toEqual(['n1']);
 });
 
+test.each([
+  { claims_per_hour: 1 },
+  { claims_per_hour_by_key: { '': 1 } },
+  { drain: true, launches_per_hour: 1 },
+])('a new epoch does not renew %j', (settings) => {
+  const queue = new ScriptedQueue(settings);
+  queue.submit([{ node_key: 'first' }]);
+  queue.grant();
+  queue.finish('first');
+  queue.emit({ op: 'Policy', policy: { ...queue.state.policy!, epoch: 'next' } });
+  queue.submit([{ node_key: 'second' }]);
+  expect(queue.grant()).toMatchObject({ reason: 'rate_limited', keys: [] });
+});
+
 test('a plan moves no clock', () => {
   const queue = new ScriptedQueue();
   queue.submit([...'ab'].flatMap((key) => nodes(2, key, { fairness_key: key })));

@@ -33,7 +33,12 @@ export const policyRules: Rules<
 > = {
   Policy(state, { policy }) {
     ensure(isIdle(state), 'a new Policy needs an idle queue');
-    state.pools.clear();
+    // Fairness starts afresh. What was spent in the last hour still counts against the rates.
+    for (const [name, { launches, grants }] of state.pools) {
+      if (Object.hasOwn(policy.pools, name))
+        state.pools.set(name, { ...newPoolState(policy), launches, grants });
+      else state.pools.delete(name);
+    }
     state.pauses = state.pauses.filter(({ pool }) => pool === undefined || Object.hasOwn(policy.pools, pool));
     install(state, policy);
   },
