@@ -1,4 +1,5 @@
-import { checkNewWork, checkRepositoryBounds, checkRouteBounds, type QueueHome } from '@work-queue/effects';
+import type { QueueHome } from '@work-queue/effects';
+import { checkNewWork, checkRepositoryBounds, checkRouteBounds } from '@work-queue/effects/intents/new-work';
 import {
   checkBackingIssue,
   checkPoolInstalled,
@@ -11,6 +12,7 @@ import {
   quote,
   workerNotAllowed,
 } from '@work-queue/ledger';
+import { resume } from '@work-queue/ledger/views/remedies';
 import type { Bounds, Route, Work } from '@work-queue/schemas';
 
 export interface AdmissionContext {
@@ -47,10 +49,9 @@ export function vetNode(context: AdmissionContext, node: IdentifiedNode): Identi
 function checkAdmissionOpen(state: QueueState, pool: string): void {
   const pause = pauseOf(state, 'admission', pool);
   if (!pause) return;
-  const scope = pause.pool === undefined ? '' : ` --pool ${pause.pool}`;
   throw new QueueError(
     'admission_paused',
     `${pause.actor} paused admission, with the reason ${quote(pause.reason)}. ` +
-      `An administrator can resume it: work-queue control --resume-admission${scope} --reason CODE`,
+      `An administrator can resume it: ${resume(pause).command}`,
   );
 }

@@ -1,6 +1,7 @@
 import {
   type GraphRow,
   grouped,
+  isGeneratedGraphId,
   type Remedy,
   ROOT_KEY,
   shortId,
@@ -58,15 +59,13 @@ export function workLabel({ work_id, node_key }: { work_id: string; node_key: st
   return node_key === null || node_key === ROOT_KEY ? shortId(work_id) : `${node_key} (${shortId(work_id)})`;
 }
 
-const isGenerated = ({ graph_id }: GraphRow): boolean => /^[0-9a-f]{32}$/.test(graph_id);
-
 export function graphLabel(graph: GraphRow): string {
-  return isGenerated(graph) ? `graph ${shortId(graph.graph_id)}` : graph.graph_id;
+  return isGeneratedGraphId(graph.graph_id) ? `graph ${shortId(graph.graph_id)}` : graph.graph_id;
 }
 
 /** Whether `row` is a graph that is only the frame of one unnamed Work, and so needs no line. */
 export function isFrameOfOne(row: TreeRow, next: TreeRow | undefined): boolean {
-  const isOfOne = row.type === 'graph' && row.work_count === 1 && isGenerated(row);
+  const isOfOne = row.type === 'graph' && row.work_count === 1 && isGeneratedGraphId(row.graph_id);
   return isOfOne && next?.type === 'work' && next.node_key === ROOT_KEY;
 }
 

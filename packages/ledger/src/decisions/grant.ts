@@ -2,6 +2,7 @@ import type { Launch, Policy, StopReason } from '@work-queue/schemas';
 import { type GrantRequest, launchesAllowed, type PlannedRun, planGrants } from '../scheduler/plan.ts';
 import { pauseOf, type QueueState } from '../state/queue-state.ts';
 import type { Draft } from './draft.ts';
+import type { Published } from './routing.ts';
 
 export interface GrantDecision {
   reason: StopReason;
@@ -13,8 +14,10 @@ export function drainingIn({ pools }: Pick<Policy, 'pools'>): string[] {
   return Object.entries(pools).flatMap(([name, { drain }]) => (drain ? name : []));
 }
 
-export function drainingPools({ policy }: QueueState): string[] {
-  return policy ? drainingIn(policy) : [];
+/** With `published`, also those that a sync with it is about to install. */
+export function drainingPools({ policy, pools }: QueueState, published?: Published): string[] {
+  const configured = published ? drainingIn(published.settings.scheduling) : [];
+  return [...(policy ? drainingIn(policy) : []), ...configured.filter((name) => !pools.has(name))];
 }
 
 /**

@@ -46,6 +46,11 @@ export function workIdOf(graphId: string, nodeKey: string): string {
   return digestOf([graphId, nodeKey]);
 }
 
+/** Whether a graph's ID was made from its content, and not given by its producer. */
+export function isGeneratedGraphId(id: string): boolean {
+  return /^[0-9a-f]{32}$/.test(id);
+}
+
 function namesANodeKey({ node_key, depends_on }: SubmissionNode): boolean {
   return node_key !== undefined || (depends_on?.some((edge) => 'node_key' in edge) ?? false);
 }

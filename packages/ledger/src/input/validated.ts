@@ -60,7 +60,8 @@ export function schemaProblem(errors: readonly SchemaError[]): SchemaProblem {
     return { path, message: `${nameOf(path)} has the key ${quote(error.data)}; ${expected}` };
   }
   if (tag !== undefined) {
-    return { path, message: `${nameOf([...path, tag])} is ${quote(params.tagValue)}; ${expected}` };
+    const value = params.tagValue === undefined ? 'missing' : quote(params.tagValue);
+    return { path, message: `${nameOf([...path, tag])} is ${value}; ${expected}` };
   }
   const { data } = error;
   const unit = { maxItems: 'item', maxProperties: 'key' }[error.keyword];

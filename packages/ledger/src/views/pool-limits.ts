@@ -17,7 +17,7 @@ export function pausedVerdict(state: QueueState, pool: string): Verdict | undefi
   const all = state.pauses.filter((one) => one.gate === 'grants' && (one.pool ?? pool) === pool);
   return verdict(
     `Grants are paused for ${scope}: ${pause.reason}, recorded by ${pause.actor}.`,
-    all.map(remedies.resumeGrants),
+    all.map(remedies.resume),
   );
 }
 

@@ -23,9 +23,9 @@ export function launch(state: QueueState, pool: string, first?: string): Remedy 
   return remedy(first === undefined ? how : `${first}, ${how}`, words);
 }
 
-export function resumeGrants({ pool }: Pause): Remedy {
+export function resume({ gate, pool }: Pick<Pause, 'gate' | 'pool'>): Remedy {
   const scope = pool === undefined ? '' : ` --pool ${pool}`;
-  return remedy('resume grants', `control --resume-grants${scope} --reason operator_resume`);
+  return remedy(`resume ${gate}`, `control --resume-${gate}${scope} --reason operator_resume`);
 }
 
 export function raiseLimit(setting: string): Remedy {

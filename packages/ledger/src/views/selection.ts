@@ -1,7 +1,7 @@
 import type { Claim, FoldedRequest, Reservation, Work } from '@work-queue/schemas';
 import { QueueError } from '../errors.ts';
 import { SHORT_ID_LENGTH } from '../format/archive-records.ts';
-import { workIdOf } from '../input/graph.ts';
+import { isGeneratedGraphId, workIdOf } from '../input/graph.ts';
 import { count, quote, suggestion } from '../text.ts';
 import {
   archivedOnly,
@@ -79,7 +79,7 @@ export async function selectGraph(records: QueueRecords, text: string): Promise<
   const live = [...new Set([...records.state.work.values()].map(({ task }) => task.graph_id))];
   if (live.includes(text) || (await records.archived('graph', [text])).length > 0) return text;
   // Only a generated ID is shortened. "release" must not select "release-2".
-  const matches = HEX.test(text) ? live.filter((id) => /^[0-9a-f]{32}$/.test(id) && id.startsWith(text)) : [];
+  const matches = HEX.test(text) ? live.filter((id) => isGeneratedGraphId(id) && id.startsWith(text)) : [];
   if (matches.length > 1) throw ambiguous(text, 'graphs', matches, 'Give one of these IDs.');
   if (matches[0] !== undefined) return matches[0];
   throw new QueueError(

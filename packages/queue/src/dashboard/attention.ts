@@ -10,9 +10,9 @@ import {
   summarizeWork,
   workName,
 } from '@work-queue/ledger';
-import { launch, settleRun } from '@work-queue/ledger/views/remedies';
+import { launch, settleRun, resume } from '@work-queue/ledger/views/remedies';
 import type { Work } from '@work-queue/schemas';
-import { isHeldLong, resumeCommand } from '../operator/doctor/queue.ts';
+import { isHeldLong } from '../operator/doctor/queue.ts';
 import { duration } from '../wording.ts';
 import { sampledWork } from './sample.ts';
 
@@ -59,7 +59,7 @@ export function concernsOf(state: QueueState, stats: QueueStats, now: number): C
 
   const paused = stats.pauses.map((pause) => ({
     message: `${pause.actor} paused ${pause.gate} for ${pause.pool === undefined ? 'the whole queue' : `the pool ${quote(pause.pool)}`} ${duration(now - pause.at)} ago: ${pause.reason}.`,
-    command: resumeCommand(pause),
+    command: resume(pause).command,
   }));
 
   const unlaunched = Object.values(stats.pools).flatMap(({ pool, prediction }) => {

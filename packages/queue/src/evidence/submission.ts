@@ -1,7 +1,6 @@
 import type { GitHub } from '@work-queue/github';
 import {
   defaultWorkerOf,
-  drainingIn,
   drainingPools,
   externalDependencies,
   type IdentifiedNode,
@@ -54,7 +53,7 @@ export class SubmissionReader {
     const nodes = routing.graphs.flat();
     const notLive = nodes.filter(({ id }) => !state.work.has(id));
 
-    const pools = poolsToDrain(state, routing.published);
+    const pools = drainingPools(state, routing.published);
     const drains = pools.length > 0;
     const issueIds = nodes.flatMap(({ task }) => task.backing_issue?.resource_id ?? []);
     // Each may take round trips, and none needs another's answer.
@@ -104,10 +103,4 @@ export class SubmissionReader {
     }
     return pins;
   }
-}
-
-/** Includes the pools that this submission is about to install. */
-function poolsToDrain(state: QueueState, published: Published | undefined): string[] {
-  const configured = published ? drainingIn(published.settings.scheduling) : [];
-  return [...drainingPools(state), ...configured.filter((name) => !state.pools.has(name))];
 }

@@ -3,7 +3,6 @@ import {
   adoptWork,
   checkPoolInstalled,
   deploymentForAdmission,
-  drainingIn,
   drainingPools,
   endLaunchBackoff,
   externalDependencies,
@@ -52,8 +51,7 @@ export async function deploy(ports: Ports, { requestId, ...request }: DeployRequ
     input: request,
     async plan({ state }, readPublished) {
       const published = await readPublished();
-      const newPools = drainingIn(published.settings.scheduling).filter((name) => !state.pools.has(name));
-      const pools = [...drainingPools(state), ...newPools].filter((name) => (pool ?? name) === name);
+      const pools = drainingPools(state, published).filter((name) => (pool ?? name) === name);
       const incoming = [...state.work.values()]
         .filter((work) => work.phase === 'queued' && isStrandedByWorker(state, work))
         .flatMap(externalDependencies);

@@ -38,7 +38,7 @@ const RULES: Refusal[] = [
     pattern: /GH013: |GH006: |rule violations|protected branch/i,
     code: 'push_rule_violation',
     advice:
-      "A ruleset or branch protection forbids the push. Exclude the queue's branch from it (rules against deletion and force pushes can stay), or use the token of an App that may bypass it.",
+      "A ruleset or branch protection forbids the push. Exclude the queue's branch from it (rules against deletion and force pushes can stay), or use the token of an App that may bypass it. `work-queue doctor` names the rule.",
   },
 ];
 

@@ -16,8 +16,8 @@ import {
   workName,
   workOf,
 } from '@work-queue/ledger';
-import { failDelivery, forceRelease, launch, settleRun } from '@work-queue/ledger/views/remedies';
-import type { Pause, Reservation } from '@work-queue/schemas';
+import { failDelivery, forceRelease, launch, resume, settleRun } from '@work-queue/ledger/views/remedies';
+import type { Reservation } from '@work-queue/schemas';
 import type { LedgerView } from '@work-queue/store';
 import { fault, type Observation, ok, orOk, warning } from './finding.ts';
 
@@ -78,15 +78,11 @@ export function checkStrandedWork(state: QueueState, published: Published): Obse
   });
 }
 
-export function resumeCommand({ gate, pool }: Pick<Pause, 'gate' | 'pool'>): string {
-  return `work-queue control --resume-${gate}${pool === undefined ? '' : ` --pool ${pool}`} --reason operator_resume`;
-}
-
 export function checkPauses({ pauses, deployments }: QueueState, now: number): Observation[] {
   const paused = pauses.map(({ gate, pool, reason, actor }) =>
     warning(
       `${actor} paused ${gate} for ${pool === undefined ? 'the whole queue' : `the pool ${quote(pool)}`}: ${reason}.`,
-      resumeCommand({ gate, pool }),
+      resume({ gate, pool }).command,
     ),
   );
   const refused = [...deployments.values()].flatMap(({ worker, unavailable }) =>
