@@ -42,9 +42,14 @@ test('a bad call says how to correct it and stages nothing', async () => {
   await Promise.all(
     cases.map(async ([args, text, env]) => expectRefusal(await job.run(args, { env }), text)),
   );
-  expect((await job.run(['noop', '{}', '--json'])).json()).toEqual({
-    error: { code: 'output_invalid', message: expect.stringContaining('message is missing') },
-  });
+  for (const args of [
+    ['noop', '{}', '--json'],
+    ['--json', 'noop', '{}'],
+  ]) {
+    expect((await job.run(args)).json()).toEqual({
+      error: { code: 'output_invalid', message: expect.stringContaining('message is missing') },
+    });
+  }
   expect(job.calls()).toEqual([]);
 });
 

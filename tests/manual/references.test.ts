@@ -13,7 +13,7 @@ test('every command and flag that the prose names exists', () => {
   const mentions = PAGES.flatMap((path) => new Page(path).spans)
     .filter((span) => /^(work-queue [a-z]|[a-z][a-z-]* --)/.test(span))
     .map((span) => wordsOf(span.split(' -- ')[0]))
-    .filter(([name]) => !isForAgentTools(name, undefined));
+    .filter(([name]) => !isForAgentTools([name], undefined));
 
   const unknown = mentions.flatMap(([name, ...words]) => {
     const command = program.commands.find((each) => each.name() === name);

@@ -27,8 +27,9 @@ export async function runAgentTools(args: readonly string[], host: Host): Promis
   process.stdout.on('error', (error: NodeJS.ErrnoException) => {
     if (error.code !== 'EPIPE') throw error;
   });
+  const own = args.filter((word) => word !== '--json');
   // What follows "each" belongs to another program.
-  const words = args[0] === 'each' ? args : args.filter((word) => word !== '--json');
+  const words = own[0] === 'each' ? args.slice(args.indexOf('each')) : own;
   try {
     await run(words, host, redactor);
   } catch (error) {

@@ -6,8 +6,9 @@ import { join } from 'node:path';
 const BUILT_IN =
   /^(each|mcp|work_queue_.*|noop|(create|update|close)_issue|add_comment|(add|remove)_labels|create_pull_request|persist_work_queue_memory)$/;
 
-/** Whether `work-queue NAME` is a command of a job, and not an operator's. `folder` is `WORK_QUEUE_DIR`. */
-export function isForAgentTools(name: string | undefined, folder: string | undefined): boolean {
+/** Whether these arguments name a command of a job, and not an operator's. `folder` is `WORK_QUEUE_DIR`. */
+export function isForAgentTools(args: readonly string[], folder: string | undefined): boolean {
+  const name = args.find((word) => word !== '--json');
   if (name !== undefined && BUILT_IN.test(name)) return true;
   if (!folder) return false;
   // No operator command has a "_", so such a name is a misspelt tool.

@@ -4,7 +4,7 @@ import { VERSION } from './version.ts';
 /** `installation` is the folder that holds `actions/`, `bin/` and `dist/`. */
 export async function main(installation: string): Promise<void> {
   const args = process.argv.slice(2);
-  if (isForAgentTools(args[0], process.env.WORK_QUEUE_DIR)) {
+  if (isForAgentTools(args, process.env.WORK_QUEUE_DIR)) {
     const { runAgentTools } = await import('@work-queue/agent-tools');
     return runAgentTools(args, { version: VERSION, readStandardInput });
   }
