@@ -1,3 +1,4 @@
+import { JOB_PRINCIPAL } from '@work-queue/github';
 import { checkPoolInstalled, installedPolicy, QueueError, quote, suggestion } from '@work-queue/ledger';
 import type { IssueIdentity, Policy, ProjectorGrant } from '@work-queue/schemas';
 import type { SourceFile } from '@work-queue/store';
@@ -36,7 +37,7 @@ export async function proposeGrants(ports: Ports, request: GrantRequest): Promis
   const { revision, paths } = await projectingWorkflows(ports, request.workflows);
   const deployments = state.configuration?.launch_ref === 'tag' ? [...state.deployments.values()] : [];
   const projectors = paths.map((workflow): ProjectorGrant => ({
-    principal: request.principal ?? 'github-actions[bot]',
+    principal: request.principal ?? JOB_PRINCIPAL,
     workflow,
     // A worker runs at its launch tag, and any other workflow at the branch's tip.
     ref: deployments.find(({ route }) => route.contract.path === workflow)?.route.revision ?? revision,

@@ -27,7 +27,7 @@ export function projectionHook(ports: Ports, request: ProjectionRequest): Projec
   }
   const store: Ports['store'] = {
     branchName: ports.store.branchName,
-    read: () => ports.store.read(),
+    read: (earlier) => ports.store.read(earlier),
     compact: (minTransactions) => ports.store.compact(minTransactions),
     publish: (change) => ports.store.publish({ ...change, ride }),
   };

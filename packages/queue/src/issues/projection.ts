@@ -80,16 +80,14 @@ export class Projection {
   async complete(launches: readonly LaunchReport[] = []): Promise<ProjectionResult | undefined> {
     const result = { created: 0, recovered: 0, updated: 0, pending: 0, remaining: 0, warnings: [] };
     const report: ProjectionResult = { ...result, problems: this.problems };
-    const view = await tolerating(this.problems, this.ports.store.read());
-    if (!view) return report;
-    const settings = view.state.configuration?.issues;
-    if (!settings) return undefined;
+    const rounds = await this.begin(launches, report);
+    if (rounds === 'off') return undefined;
+    if (rounds === 'unread') return report;
 
-    const { state, checks } = await this.prepare(view.state, settings, report);
-    const { ports, pace, projector, problems } = this;
-    const rounds = new Rounds({ ports, pace, projector, settings, launches, checks, problems }, state);
+    const { ports, pace, problems } = this;
+    const { settings, checks } = rounds.context;
     const hasRepairs = checks.some(({ matches }) => !matches);
-    const first = await rounds.perform(this.held(state));
+    const first = await rounds.perform(this.held(rounds.state));
     // Work that moved on while its Issue had no link was passed over by every other hook.
     const linked = new Set(
       first.flatMap(({ work, link, reason }) => (link && reason === undefined ? work.id : [])),
@@ -102,6 +100,21 @@ export class Projection {
       await tolerating(problems, dressLabels(ports, pace, rounds.state, settings));
     }
     return this.summarize(report, rounds.state, [...first, ...second]);
+  }
+
+  /** Apart from `complete`, so that only the rounds hold on to a state: a large queue's takes tens of megabytes. */
+  private async begin(
+    launches: readonly LaunchReport[],
+    report: ProjectionResult,
+  ): Promise<Rounds | 'off' | 'unread'> {
+    const { ports, pace, projector, problems } = this;
+    const view = await tolerating(problems, ports.store.read());
+    if (!view) return 'unread';
+    const settings = view.state.configuration?.issues;
+    if (!settings) return 'off';
+    const { state, checks } = await this.prepare(view.state, settings, report);
+    const context = { ports, pace, projector, settings, launches, checks, problems };
+    return new Rounds(context, state, state === view.state ? view : undefined);
   }
 
   /** Recovers and audits, and takes on in a push of its own whatever had no transaction to ride on. */
@@ -155,7 +168,7 @@ export class Projection {
     };
     const published = await tolerating(this.problems, store.publish({ kind: 'link issues', actor, decide }));
     if (!published) return [];
-    rounds.state = published.view.state;
+    rounds.moveTo(published.view.state);
     return this.held(rounds.state).filter(({ id }) => takeUp?.has(id));
   }
 

@@ -10,6 +10,7 @@ import {
   type Projector,
 } from '@work-queue/ledger/issues/plan';
 import type { IssueSettings } from '@work-queue/schemas';
+import type { LedgerView } from '@work-queue/store';
 import type { LaunchReport } from '../launch.ts';
 import { log } from '../log.ts';
 import type { Ports } from '../ports.ts';
@@ -44,9 +45,11 @@ export class Rounds {
   private failuresInARow = 0;
 
   constructor(
-    private readonly context: RoundContext,
-    /** The latest that this process has read. */
+    readonly context: RoundContext,
+    /** The latest that this process has read or written. */
     public state: QueueState,
+    /** Spares a replay for as long as the branch stays where it was. */
+    private lastRead: LedgerView | undefined,
   ) {
     this.writer = new IssueWriter(context.pace, context.settings);
     this.readAt = context.ports.clock.now();
@@ -55,6 +58,12 @@ export class Rounds {
 
   get isHalted(): boolean {
     return this.failuresInARow >= MAX_FAILURES_IN_A_ROW;
+  }
+
+  /** After a push of this process, which has moved the branch. */
+  moveTo(state: QueueState): void {
+    this.state = state;
+    this.lastRead = undefined;
   }
 
   /** Every one of `taken` gets an outcome, unless another process has taken it over. */
@@ -140,7 +149,8 @@ export class Rounds {
   /** Git answers this for no quota. */
   private async reread(): Promise<void> {
     const { store, clock } = this.context.ports;
-    this.state = (await store.read()).state;
+    this.lastRead = await store.read(this.lastRead);
+    this.state = this.lastRead.state;
     this.readAt = clock.now();
   }
 }
