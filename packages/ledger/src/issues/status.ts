@@ -38,6 +38,15 @@ export function statusLabel({ label }: IssueSettings, status: IssueStatusName): 
   return `${label.trim().replace(/\s+/g, '-')}:${status}`;
 }
 
+/** Thousands of Work in a row tend to have the same status, and a hash for each costs megabytes of native memory. */
+let lastHashed = { facts: '', digest: '' };
+
+function statusDigest(parts: unknown[]): string {
+  const facts = JSON.stringify(parts);
+  if (facts !== lastHashed.facts) lastHashed = { facts, digest: digestOf(parts, 16) };
+  return lastHashed.digest;
+}
+
 export function issueStatusOf(state: QueueState, work: Work, now: number): IssueStatus {
   const { state: workState, reason, hold } = statusOf(state, work, now);
   const named = (
@@ -46,7 +55,7 @@ export function issueStatusOf(state: QueueState, work: Work, now: number): Issue
   ): IssueStatus => ({
     status,
     ...facts,
-    digest: digestOf([status, facts, work.rounds, status === 'running' && work.claims.at(-1)], 16),
+    digest: statusDigest([status, facts, work.rounds, status === 'running' && work.claims.at(-1)]),
   });
   switch (workState) {
     case 'available':
