@@ -1,6 +1,7 @@
 import {
   cancelClaims,
   cancelWork,
+  clear,
   control,
   deploy,
   type Ports,
@@ -8,30 +9,32 @@ import {
   reprioritize,
   retry,
   updateLimits,
+  updatePolicy,
 } from '@work-queue/queue';
 import { ADMIN_LOGIN } from '../github/memory-github.ts';
-import { retrySettings } from '../scenario/settings.ts';
-import { type Ending, spawn } from '../world/process.ts';
+import { retrySettings, schedulingSettings } from '../scenario/settings.ts';
+import { type Ending, type Process, spawn } from '../world/process.ts';
 import type { World } from '../world/world.ts';
 import { publishSettings } from './repository.ts';
 import { duringStorm, insisting } from './timing.ts';
 
 /** The queue may have moved on since the operator looked. */
 const REFUSALS = [
-  ...[
-    'effects_may_repeat',
-    'nothing_to_force',
-    'queue_full',
-    'stale_selection',
-    'work_expired',
-    'work_not_cancellable',
-  ],
-  ...['work_not_failed', 'work_not_queued', 'work_queue_profile_not_approved'],
+  'effects_may_repeat',
+  'nothing_to_force',
+  'queue_full',
+  'queue_not_idle',
+  'stale_selection',
+  'work_expired',
+  'work_not_cancellable',
+  'work_not_failed',
+  'work_not_queued',
+  'work_queue_profile_not_approved',
 ];
 
 export interface Command {
   name: string;
-  run(ports: Ports, requestId?: string): Promise<unknown>;
+  run(ports: Ports, requestId: string | undefined, process: Process): Promise<unknown>;
   repeatsEffects?: boolean;
 }
 
@@ -41,7 +44,7 @@ export async function administer(
   requestId?: string,
 ): Promise<Ending<unknown>> {
   const options = { login: ADMIN_LOGIN, refusals: REFUSALS, repeatsEffects };
-  const ending = await spawn(world, name, options, (ports) => run(ports, requestId));
+  const ending = await spawn(world, name, options, (ports, process) => run(ports, requestId, process));
   if (ending.value) world.reach(`operator: ${name}`);
   if (ending.error?.code === 'effects_may_repeat')
     world.reach('operator: retry refused without --repeat-effects');
@@ -63,6 +66,19 @@ export const commands = {
     name: 'cancel-claim',
     run: (ports, requestId) => cancelClaims(ports, { claims: [id], reason: 'operator_cancel', requestId }),
   }),
+  clear: (): Command => ({
+    name: 'clear',
+    run: (ports, requestId, process) =>
+      clear(ports, {
+        reason: 'operator_cancel',
+        requestId,
+        async confirm(preview) {
+          process.world.emit('previewed', process, preview);
+          await process.sleep(process.world.dice.between(1000, 30_000));
+          return true;
+        },
+      }),
+  }),
   reprioritize: (id: string, priority: number): Command => ({
     name: 'reprioritize',
     run: (ports, requestId) => reprioritize(ports, { work: [id], priority, reason: 'urgent', requestId }),
@@ -71,6 +87,14 @@ export const commands = {
     name: 'control',
     run: (ports, requestId) =>
       control(ports, { paused: { [gate]: paused }, pool, reason: 'incident', requestId }),
+  }),
+  cutover: (cutover: string): Command => ({
+    name: 'control --cutover',
+    run: (ports, requestId) => control(ports, { paused: {}, cutover, reason: 'key_rotated', requestId }),
+  }),
+  epoch: (epoch: string): Command => ({
+    name: 'policy --epoch',
+    run: (ports, requestId) => updatePolicy(ports, { epoch, requestId }),
   }),
   adopt: (adopt: string): Command => ({
     name: 'deploy --adopt',
@@ -90,6 +114,13 @@ export const commands = {
       }),
   }),
 };
+
+function newEpoch(world: World): Command {
+  const { dice, scenario } = world;
+  Object.assign(scenario.settings, schedulingSettings(dice, scenario.fairnessKeys));
+  publishSettings(world);
+  return commands.epoch(`epoch-${dice.hex(8)}`);
+}
 
 /** The commands that make sense for the queue as it is now. */
 function choices(world: World): (() => Command)[] {
@@ -114,6 +145,9 @@ function choices(world: World): (() => Command)[] {
     ...onOne(claims('completed'), ({ dispatch }) => commands.force(dispatch, dice.chance(0.3))),
     ...onOne(history.held(), ({ id }) => commands.force(id, true)),
     ...onOne([...history.deployments.keys()], commands.adopt),
+    commands.clear,
+    () => commands.cutover(`key-${dice.hex(8)}`),
+    () => newEpoch(world),
     () =>
       commands.control(
         dice.pick(['grants', 'grants', 'admission']),
@@ -141,6 +175,15 @@ export async function operators(world: World): Promise<void> {
         ? commands.retry({ work: [work.id] }, dice.chance(0.3))
         : commands.force(dispatch, false);
     world.start(administer(world, command));
+  });
+
+  // A new epoch needs an idle queue, so its operator waits for one, and may then lose it to a producer.
+  let awaitsRest = dice.chance(0.3);
+  world.on('landed', () => {
+    if (!awaitsRest || !world.faults.active || !history.isAtRest()) return;
+    awaitsRest = false;
+    const command = newEpoch(world);
+    world.start(insisting(world, () => administer(world, command, 'new-epoch')));
   });
 
   duringStorm(world, dice.pick([0, 1, 2, 5]), async (turn) => {

@@ -62,6 +62,17 @@ export async function producers(world: World): Promise<void> {
     await send(`submit ${name} if absent`, { graphs: [{ ...graph, nodes, if_absent: true }], fill });
   }
 
+  // Without more Work, nothing would be scheduled by a later Policy.
+  let turns = scenario.submissions;
+  world.on('operation', ({ op }) => {
+    if (op === 'Policy' && world.history.policy && world.faults.active) world.start(produce(turns++));
+  });
+
+  // What arrives while the operator of `clear` reads its preview has to be spared.
+  world.on('previewed', () => {
+    if (world.faults.active && dice.chance(0.5)) world.start(produce(turns++));
+  });
+
   world.start(produce(0));
   duringStorm(world, scenario.submissions - 1, produce);
 }

@@ -28,9 +28,8 @@ type Intervention = () => unknown;
 export async function recover(world: World): Promise<void> {
   const { history } = world;
   await world.idle();
-  const isAtRest = () => history.unsettled().length + history.held().length === 0;
 
-  for (let round = 1; round <= MAX_ROUNDS && !isAtRest(); round++) {
+  for (let round = 1; round <= MAX_ROUNDS && !history.isAtRest(); round++) {
     const grantsBefore = history.grants.length;
     const { value: healed } = await spawn(world, 'maintenance', {}, maintain);
     const requests = Object.entries(history.policy.pools).flatMap(([pool, { drain }]) =>
@@ -67,7 +66,7 @@ export async function recover(world: World): Promise<void> {
     }
   }
 
-  if (isAtRest()) return;
+  if (history.isAtRest()) return;
   const { state } = await world.inspect();
   const [stuck] = history.unsettled();
   const why =

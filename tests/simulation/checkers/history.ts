@@ -77,6 +77,10 @@ export class History {
     return [...this.reservations.values()].filter(({ state }) => state !== 'released');
   }
 
+  isAtRest(): boolean {
+    return this.unsettled().length + this.held().length === 0;
+  }
+
   apply(operation: Operation, landing: Landing): void {
     this.applyToSetup(operation);
     this.applyToWork(operation, landing);
@@ -95,6 +99,12 @@ export class History {
     if (operation.op === 'Availability')
       this.deployments.get(operation.worker).unavailable = operation.unavailable;
     if (operation.op === 'Evidence') this.evidence.set(operation.evidence.key, operation.evidence.holds);
+    if (operation.op === 'Cutover') {
+      this.evidence.clear();
+      for (const deployment of this.deployments.values()) {
+        if (deployment.unavailable?.until !== undefined) deployment.unavailable = undefined;
+      }
+    }
     if (operation.op === 'Control') {
       this.pauses[operation.paused ? 'add' : 'delete'](`${operation.gate} ${operation.pool ?? '*'}`);
     }

@@ -1,4 +1,5 @@
 import type { World } from '../world/world.ts';
+import { administration } from './administration.ts';
 import { durability } from './durability.ts';
 import { dependencies, effects } from './effects.ts';
 import { fairness } from './fairness.ts';
@@ -18,6 +19,7 @@ export const checkers: ((world: World) => void)[] = [
   rates,
   attempts,
   admission,
+  administration,
   backingIssues,
   states,
 ];

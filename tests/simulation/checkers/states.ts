@@ -42,6 +42,7 @@ const GROUPS = {
   grant: [
     'contested',
     'packed run',
+    'in a later epoch',
     'after an Issue was closed',
     'passed over for per_account_limit',
     'passed over for claims_per_hour_by_key',
@@ -55,8 +56,9 @@ const GROUPS = {
     'queue_full',
   ],
   successor: ['after done', 'after failed', 'after cancelled'],
-  operation: ['Adopt', 'Control', 'HandBack', 'Launch', 'Limits', 'Priority', 'Recall', 'Retry'],
+  operation: ['Adopt', 'Control', 'Cutover', 'HandBack', 'Launch', 'Limits', 'Priority', 'Recall', 'Retry'],
   operator: ['cancel-claim', 'cancel-work --with-successors', 'retry', 'retry --repeat-effects'],
+  clear: ['cancelled Work'],
   pool: ['paused for lack of Results'],
   ledger: ['Work in the archive'],
 };

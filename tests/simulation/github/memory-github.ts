@@ -67,7 +67,6 @@ export class MemoryGitHub {
   readonly runs: Run[] = [];
   readonly issues: Issue[] = [];
   readonly comments: Comment[] = [];
-  readonly labels = new Set<string>();
   /** Short pages make a small history take several. */
   pageSize = 100;
   onRun: (run: Run) => void = () => undefined;

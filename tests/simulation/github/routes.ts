@@ -206,13 +206,8 @@ function routesOf(github: MemoryGitHub, { route, parameters }: Outgoing, { login
         showComment(Object.assign(comment, { body, updatedAt: now })),
       ),
 
-    'GET /labels': () => paged([...github.labels], (page) => page.map((name) => ({ name, color: 'ededed' }))),
-    'POST /labels': ({ name }) => {
-      if (github.labels.has(name))
-        return reply(422, { message: 'Validation Failed', errors: [{ code: 'already_exists' }] });
-      github.labels.add(name);
-      return reply(201, { name });
-    },
+    // Labels have no colour or description here, so none is listed for the queue to set those.
+    'GET /labels': () => reply(200, []),
     'POST /issues/{issue_number}/labels': ({ issue_number, labels }) =>
       onIssue(issue_number, (issue) => {
         issue.labels = [...new Set([...issue.labels, ...labels])];

@@ -123,6 +123,20 @@ export const plants = {
     caughtBy: ['only eligible Work is granted', 'fair grants'],
     edits: [[ledger('format/checkpoint'), '.filter(holdsItsKey)', '.filter(() => false)']],
   },
+  'clear-cancels-unseen-work': {
+    caughtBy: ['clear cancels what was shown'],
+    edits: [
+      [
+        queue('operator/clear'),
+        'const { id } of seen',
+        'const { id } of [...state.work.values()].filter((work) => isCancellable(work, draft.stamp.at))',
+      ],
+    ],
+  },
+  'epoch-on-a-busy-queue': {
+    caughtBy: ['a new epoch needs an idle queue'],
+    edits: [[ledger('state/queue-state'), '[...state.work.values()].every(isSettled) &&', '']],
+  },
   'retry-repeats-effects': {
     caughtBy: ['no effect twice'],
     edits: [[ledger('decisions/operator/retry'), 'options.repeatEffects ||', 'true ||']],

@@ -33,6 +33,17 @@ export function retrySettings(dice: Dice): PoolSettings['retry'] {
   };
 }
 
+/** The settings that only a new epoch changes. */
+export function schedulingSettings(dice: Dice, fairnessKeys: string[]): QueueSettings {
+  return {
+    mode: dice.chance(0.25) ? 'strict-priority' : 'weighted-priority',
+    class_weights: dice.chance(0.5) ? undefined : [1, 2, 3, 4, 5].map(() => dice.between(1, 7)),
+    accounting_weights: Object.fromEntries(
+      fairnessKeys.filter((key) => key !== '' && dice.chance(0.5)).map((key) => [key, dice.between(1, 5)]),
+    ),
+  };
+}
+
 function poolSettings(dice: Dice, keys: string[]): PoolSettings {
   return {
     concurrency: dice.pick([1, 1, 2, 3, 6]),
@@ -55,11 +66,7 @@ export function scenarioOf(dice: Dice): Scenario {
   const doomed = isDoomed && { drain: true, retry: { max_attempts: 4, backoff_seconds: 1 } };
   return {
     settings: {
-      mode: dice.chance(0.25) ? 'strict-priority' : 'weighted-priority',
-      class_weights: dice.chance(0.5) ? undefined : [1, 2, 3, 4, 5].map(() => dice.between(1, 7)),
-      accounting_weights: Object.fromEntries(
-        fairnessKeys.filter((key) => key !== '' && dice.chance(0.5)).map((key) => [key, dice.between(1, 5)]),
-      ),
+      ...schedulingSettings(dice, fairnessKeys),
       pending_limit: dice.chance(0.15) ? dice.between(2, 6) : undefined,
       launch_ref: dice.chance(0.2) ? 'default-branch' : 'tag',
       pools: Object.fromEntries(

@@ -25,6 +25,7 @@ export interface Report {
  * - `dispatch request` (dispatchId, process): a dispatch POST left a process;
  * - `write` (write, process): GitHub applied a write to an Issue, a comment or a label;
  * - `working` (run, snapshot) and `stopped working` (run): a worker got past `activate`, and its job ended;
+ * - `previewed` (process, preview): `clear` asked its operator to confirm;
  * - `acknowledged` (submission, result): `submit` returned.
  */
 export class World extends EventEmitter {
