@@ -69,7 +69,7 @@ outputs:
   request_id:
     description: The ID of this request.
   work:
-    description: A JSON list with the work_id, node_key, created and state of each node.
+    description: A JSON list with the work_id, node_key, created and state of each node. With thousands of nodes it is too large for a job's outputs, which hold 1 MB.
   work_ids:
     description: A JSON list of the Work IDs.
   work_id:
