@@ -14,5 +14,7 @@ export default {
   setupFilesAfterEnv: ['<rootDir>/tests/support/clean-up-after-tests.ts'],
   // Most tests spend their time in child processes, so jest's default of one idle core is a loss.
   maxWorkers: '100%',
+  // A worker never frees a test file's modules, and starting a process takes longer the larger its parent is.
+  workerIdleMemoryLimit: '500MB',
   testTimeout: 300_000,
 };
