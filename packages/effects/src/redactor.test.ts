@@ -41,6 +41,7 @@ describe('credentials', () => {
     ['Cloudflare token', `cfut_${filler(40)}${hex(8)}`],
     ['DigitalOcean token', `dop_v1_${hex(64)}`],
     ['Vercel token', `vcp_${filler(56)}`],
+    ['Vercel token', `vcp_${filler(24)}`],
     ['Databricks token', `dapi${hex(32)}`],
     ['Terraform token', `${filler(14)}.atlasv1.${filler(67)}`],
     ['Tailscale key', `tskey-auth-${filler(12)}-${filler(32)}`],
@@ -71,7 +72,14 @@ describe('credentials', () => {
     const url = (password) => `postgres://app:${password}@db.example.com/app`;
     expect(findCredential(url(filler(20)))).toBe('password in a URL');
     expect(createRedactor([]).text(url(`${filler(20)}%2F`))).toBe(url('[REDACTED]'));
-    const harmless = ['postgres', 'your-password-goes-here', '${DATABASE_PASSWORD_2}', '*'.repeat(20)];
+    const harmless = [
+      'postgres',
+      'your-password-goes-here',
+      '${DATABASE_PASSWORD_2}',
+      '*'.repeat(20),
+      'your-password-here-123',
+      '%24%7BGITHUB_TOKEN%7D',
+    ];
     expect(harmless.map(url).filter(findCredential)).toEqual([]);
   });
 
@@ -90,6 +98,15 @@ describe('credentials', () => {
       'npm_config_registry',
       'task-ant-colony',
       'vcr_RecordingConfigurationBuilder',
+      'vci_OpenId4VciCredentialOfferRequest',
+      'def test_ghp_token_is_redacted_when_it_appears_in_logs():',
+      'ghs_installation_token_for_the_test_repository_1',
+      'glagent-configuration-for-production',
+      `ghp_${'x'.repeat(36)}`,
+      `gsk_${'X'.repeat(52)}`,
+      `AccountKey=${'x'.repeat(86)}==`,
+      `hooks.slack.com/services/T00000000/B00000000/${'X'.repeat(24)}`,
+      `docker://alpine:3.20.3-slim-release1@sha512:${hex(64)}`,
       `docker://registry.example.com/app:release-2026-01-01-a@sha256:${hex(64)}`,
       `docker://alpine:3.20.3-slim-release1@sha256:${hex(64)}`,
       'password: ${{ secrets.X }}',
