@@ -105,6 +105,17 @@ test('a shallow, detached clone is served, and a later call publishes its new HE
   expect(Number(later.stdout)).toBeGreaterThanOrEqual(before + 36 * 3_600_000);
 });
 
+test('with no command, the status says whether the started run failed', async () => {
+  const project = new Project(workflow('w', {}, { only: 'exit ${{ vars.STATUS }}' }));
+  const outcomes = await Promise.all(
+    [0, 3].map((status) => project.cli(['local', '--run', 'w.yml', '--var', `STATUS=${status}`])),
+  );
+  expect(outcomes).toMatchObject([
+    { status: 0, stderr: expect.stringContaining('ended: success') },
+    { status: 1, stderr: expect.stringContaining('ended: failure') },
+  ]);
+});
+
 test('Ctrl-C ends the jobs and removes the temporary files', async () => {
   const project = new Project(workflow('w', {}, { only: 'echo "pid $$"; exec sleep 600' }));
   const temporary = temporaryFolder();

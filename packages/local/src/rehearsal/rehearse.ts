@@ -90,7 +90,9 @@ async function serveAndRun(rehearsal: Rehearsal, checkout: Checkout, directory: 
     await writeReport(rehearsal, server, []);
     await publishHead(world, checkout);
     if (rehearsal.advanceMs) await advanceClock(world, rehearsal.advanceMs);
+    const earlier = runs.size;
     for (const file of rehearsal.run ?? []) await startWorkflow(server, file);
+    const started = [...runs].slice(earlier);
     if (!rehearsal.hold) executor.release();
     const commandEnv = withCliOnPath(
       server.clientEnvironment(),
@@ -100,6 +102,8 @@ async function serveAndRun(rehearsal: Rehearsal, checkout: Checkout, directory: 
     if (!interruption.aborted && rehearsal.command.length > 0)
       status = await runCommand(rehearsal.command, { cwd, env: commandEnv }, interruption);
     if (!interruption.aborted) await Promise.race([executor.idle(), once(interruption, 'abort')]);
+    // With no command to judge them, the status is that of the runs that were asked for.
+    if (rehearsal.command.length === 0 && started.some(hasFailed)) status = 1;
   } finally {
     await server.close();
   }
@@ -113,6 +117,10 @@ async function serveAndRun(rehearsal: Rehearsal, checkout: Checkout, directory: 
     progress.say(`logs and summaries are in ${join(rehearsal.stateDirectory, 'runs')}`);
   }
   return interruption.aborted ? statusOfSignal(interruption.reason as NodeJS.Signals) : status;
+}
+
+function hasFailed({ attempt: { status, conclusion } }: Run): boolean {
+  return status === 'completed' && conclusion !== 'success' && conclusion !== 'skipped';
 }
 
 function injectFaults(
