@@ -47,8 +47,8 @@ export function errorOfMedian(values: number[]): number {
 function nameOf([script, command]: string[]): string | undefined {
   const [, action, stage] = /actions\/([^/]+)\/(index|post)\.mjs$/.exec(script) ?? [];
   if (action) return `action ${action}${stage === 'post' ? ' (post)' : ''}`;
-  // The MCP server lives as long as its client likes, so its calls are timed instead.
-  if (script.endsWith('work-queue.mjs')) return command === 'mcp' ? undefined : command;
+  // The MCP server lives as long as its client likes, so its calls are timed too. Its memory counts like any other.
+  if (script.endsWith('work-queue.mjs')) return command === 'mcp' ? 'mcp: a whole session' : command;
   return script.endsWith('floor.mjs') ? 'floor' : undefined;
 }
 

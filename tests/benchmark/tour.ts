@@ -7,6 +7,7 @@ import { AGENT, type Call, Site } from './site.ts';
 import { browse } from './terminal.ts';
 
 const FLOOR_BRANCH = 'floor';
+const DRY_RUN = { detail: '`--dry-run`' };
 
 /** The Claim fails for good, which gives `retry` something to do. */
 const CALLS: Call[] = [
@@ -125,7 +126,7 @@ export class Tour {
 
     const reason = '--reason benchmark';
     // It refuses a queue of more than 256.
-    if (!this.shape.live) await site.cli(`clear --dry-run ${reason}`);
+    if (!this.shape.live) await site.cli(`clear --dry-run ${reason}`, DRY_RUN);
     await site.cli(`reprioritize ${work} --priority 1 ${reason}`);
     await site.cli(`cancel-work ${work} ${reason}`);
     await site.cli('submit-work --file -', { input: JSON.stringify(this.nextNodes()[0].payload) });
@@ -133,7 +134,7 @@ export class Tour {
     await site.cli(`cancel-claim --claim-id ${assignments[0].claims[0].claim_id} ${reason}`);
     await site.cli('submit-graph --file -', { input: JSON.stringify(this.nextNodes()) });
     await site.cli(`control --pause-grants ${reason}`);
-    for (const line of ['deploy --from-config', 'dispatch dispatcher --dry-run', 'reconcile', 'compact'])
-      await site.cli(line);
+    await site.cli('dispatch dispatcher --dry-run', DRY_RUN);
+    for (const line of ['deploy --from-config', 'reconcile', 'compact']) await site.cli(line);
   }
 }

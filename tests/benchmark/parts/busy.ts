@@ -51,7 +51,7 @@ export const busy: Part = async (results) => {
       limit: 1200,
       ghAw: '10,600 to 12,600',
     },
-    { name: 'The same, with effects', value: writing.bytes },
+    { name: 'The same, with effects', value: writing.bytes, limit: 1200 },
     { name: 'REST calls per read-only Work', value: reading.restCalls, limit: 3 },
     { name: 'Jobs per worker run', value: Math.max(...jobs), limit: 2, ghAw: '6' },
     {
