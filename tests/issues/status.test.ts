@@ -230,6 +230,17 @@ test('of two summaries that racing writers made, the next sweep leaves one', asy
   expect(queue.issues[0].comments).toMatchObject([{ body: expect.stringContaining('**Done.**') }]);
 });
 
+test('the sweep that redoes a failed update also removes a second summary', async () => {
+  const queue = await startMirroredQueue();
+  await queue.produce(tasks(1));
+  const { github } = queue.ports();
+  await github.createComment(github.repository, 1, queue.issues[0].comments[0].body);
+  queue.github.fault(ADD_LABEL, { answer: 500 });
+  await queue.dispatch();
+  expect(await queue.sweep()).toMatchObject({ updated: 1, problems: [] });
+  expect(queue.issues[0].comments).toMatchObject([{ body: expect.stringContaining('**Running**') }]);
+});
+
 test("a deleted summary is written anew, and a person's copy of it is left alone", async () => {
   const queue = await startMirroredQueue();
   await queue.produce(tasks(1));

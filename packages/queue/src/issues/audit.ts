@@ -22,13 +22,22 @@ export interface Check {
   work: string;
   shown: NonNullable<Mirror['shown']>;
   matches: boolean;
-  /** The IDs of its summaries that changed lately. Two writers that raced can each have left one. */
-  summaries: number[];
+}
+
+export interface Audit {
+  checks: Check[];
+  /** By Work, the IDs of its summaries that changed lately. Two writers that raced can each have left one. */
+  summaries: Map<string, number[]>;
+}
+
+export function noAudit(): Audit {
+  return { checks: [], summaries: new Map() };
 }
 
 /**
  * An update is recorded before it is made, and its writer may have died since. Listing what changed lately
- * finds those, late writes, and Issues that were relabelled. `isMine` leaves out what this process is about to write.
+ * finds those, late writes, and Issues that were relabelled. What `isMine` is about to be written, and is
+ * not checked.
  */
 export async function audit(
   pace: Pace,
@@ -37,21 +46,18 @@ export async function audit(
   now: number,
   isMine: (work: MirroredWork) => boolean,
   problems: QueueError[],
-): Promise<Check[]> {
-  const shown = mirroredWork(state).flatMap((work) => {
+): Promise<Audit> {
+  const linked = mirroredWork(state).flatMap((work) => {
     const { link, shown, lost } = work.mirror;
-    return link && shown && !lost && !isMine(work) ? { work, link, shown } : [];
+    return link && !lost ? { work, link, shown: isMine(work) ? undefined : shown } : [];
   });
-  const checks: Check[] = [];
-  for (const repository of new Set(shown.map(({ link }) => link.repository))) {
-    const here = shown.filter(({ link }) => link.repository === repository);
-    const unconfirmed = here.filter((one) => !one.shown.confirmed);
+  const found = noAudit();
+  for (const repository of new Set(linked.map(({ link }) => link.repository))) {
+    const here = linked.filter(({ link }) => link.repository === repository);
+    const unconfirmed = here.flatMap(({ shown }) => (shown && !shown.confirmed ? shown : []));
     // The token may not reach another repository, so one is read only for a reason.
     if (unconfirmed.length === 0 && here.every(({ work }) => work.task.backing_issue)) continue;
-    const sinceMs = Math.min(
-      now - ISSUE_LOOK_BACK_MS,
-      ...unconfirmed.map((one) => one.shown.at - CLOCK_MARGIN_MS),
-    );
+    const sinceMs = Math.min(now - ISSUE_LOOK_BACK_MS, ...unconfirmed.map(({ at }) => at - CLOCK_MARGIN_MS));
     const issues = await tolerating(
       problems,
       firstOf(pace, (github) => github.listIssues(repository, { state: 'all', sinceMs })),
@@ -71,6 +77,12 @@ export async function audit(
           comment.issueNumber === link.number &&
           (comment.id === work.mirror.summary || isSummaryBy(comment, work, [link.principal])),
       );
+      // Also for an Issue that is due to be written: by the next sweep, a second summary may be too old to be listed.
+      found.summaries.set(
+        work.id,
+        summaries.map(({ id }) => id),
+      );
+      if (!shown) continue;
       // What is not listed has not changed lately: right for a confirmed status, and wrong for an update.
       const labelMatches = issue
         ? statusesIn(issue.labels, settings).join() === shown.status
@@ -81,10 +93,10 @@ export async function audit(
           : (shown.confirmed ?? comments.length >= MAX_LISTED);
       const matches = summaryMatches && labelMatches;
       if (matches === undefined || (matches && shown.confirmed)) continue;
-      checks.push({ work: work.id, shown, matches, summaries: summaries.map(({ id }) => id) });
+      found.checks.push({ work: work.id, shown, matches });
     }
   }
-  return checks;
+  return found;
 }
 
 async function firstOf<T>(pace: Pace, items: (github: GitHub) => AsyncIterable<T>): Promise<T[]> {

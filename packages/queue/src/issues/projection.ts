@@ -16,7 +16,7 @@ import type { IssueSettings } from '@work-queue/schemas';
 import type { LaunchReport } from '../launch.ts';
 import type { Ports } from '../ports.ts';
 import { tolerating } from '../steps.ts';
-import { audit, type Check, recordChecks } from './audit.ts';
+import { type Audit, audit, noAudit, recordChecks } from './audit.ts';
 import type { ProjectionRequest } from './hook.ts';
 import { dressLabels } from './label-looks.ts';
 import { isNews, lossWarning, type Outcome, recordOutcome } from './outcomes.ts';
@@ -85,8 +85,8 @@ export class Projection {
     if (rounds === 'unread') return report;
 
     const { ports, pace, problems } = this;
-    const { settings, checks } = rounds.context;
-    const hasRepairs = checks.some(({ matches }) => !matches);
+    const { settings, audited } = rounds.context;
+    const hasRepairs = audited.checks.some(({ matches }) => !matches);
     const first = await rounds.perform(this.held(rounds.state));
     // Work that moved on while its Issue had no link was passed over by every other hook.
     const linked = new Set(
@@ -112,8 +112,8 @@ export class Projection {
     if (!view) return 'unread';
     const settings = view.state.configuration?.issues;
     if (!settings) return 'off';
-    const { state, checks } = await this.prepare(view.state, settings, report);
-    const context = { ports, pace, projector, settings, launches, checks, problems };
+    const { state, audited } = await this.prepare(view.state, settings, report);
+    const context = { ports, pace, projector, settings, launches, audited, problems };
     return new Rounds(context, state, state === view.state ? view : undefined);
   }
 
@@ -122,17 +122,20 @@ export class Projection {
     state: QueueState,
     settings: IssueSettings,
     report: ProjectionResult,
-  ): Promise<{ state: QueueState; checks: Check[] }> {
+  ): Promise<{ state: QueueState; audited: Audit }> {
     const { ports, pace, problems } = this;
     const { sweep, only } = this.request;
-    if (only !== undefined) return { state, checks: [] };
+    if (only !== undefined) return { state, audited: noAudit() };
     const isMine = (work: MirroredWork): boolean => this.isMine(work);
     const findings = (await tolerating(problems, findUnreceipted(ports, pace, state, sweep, isMine))) ?? [];
-    const checks = sweep ? await audit(pace, state, settings, ports.clock.now(), isMine, problems) : [];
+    const audited = sweep
+      ? await audit(pace, state, settings, ports.clock.now(), isMine, problems)
+      : noAudit();
+    const { checks } = audited;
     const hasRidden = this.nonces.size > 0;
     await this.identify(state, findings.length > 0);
     const hasChores = !hasRidden && this.chores(state, ports.clock.now()).length > 0;
-    if (findings.length + checks.length === 0 && !hasChores) return { state, checks };
+    if (findings.length + checks.length === 0 && !hasChores) return { state, audited };
 
     const found = new Set(findings.map(({ work }) => work));
     const decide = (draft: Draft): void => {
@@ -150,7 +153,7 @@ export class Projection {
       ports.store.publish({ kind: 'project issues', actor: ports.actor, decide }),
     );
     report.recovered = published?.transaction?.ops.filter(({ op }) => op === 'IssueLink').length ?? 0;
-    return { state: published?.view.state ?? state, checks };
+    return { state: published?.view.state ?? state, audited };
   }
 
   /** Records all outcomes in one push, if any is news. Returns the Work of `takeUp` that it took on again. */

@@ -14,7 +14,7 @@ import type { LedgerView } from '@work-queue/store';
 import type { LaunchReport } from '../launch.ts';
 import { log } from '../log.ts';
 import type { Ports } from '../ports.ts';
-import type { Check } from './audit.ts';
+import type { Audit } from './audit.ts';
 import { IssueWriter } from './issue-writer.ts';
 import { noteFailure, type Outcome } from './outcomes.ts';
 import { type Pace, QUOTA_RESERVED } from './pace.ts';
@@ -33,7 +33,7 @@ export interface RoundContext {
   projector: Projector;
   settings: IssueSettings;
   launches: readonly LaunchReport[];
-  checks: readonly Check[];
+  audited: Audit;
   problems: QueueError[];
 }
 
@@ -123,8 +123,8 @@ export class Rounds {
 
   /** If another process took the Issue over meanwhile, either may have written last, so this one writes again. */
   private async update(first: MirroredWork, outcome: Outcome): Promise<void> {
-    const { ports, projector, checks } = this.context;
-    const seen = checks.find(({ work }) => work === first.id)?.summaries;
+    const { ports, projector, audited } = this.context;
+    const seen = audited.summaries.get(first.id);
     let work: MirroredWork | undefined = first;
     for (let writes = 0; work?.mirror.link && writes <= MAX_REWRITES; writes++) {
       const { status } = choreFor(this.state, work, ports.clock.now(), projector);
