@@ -21,12 +21,14 @@ export function administration(world: World): void {
     const cancelled = operationsOf(transaction, 'WorkCancel')
       .filter(({ reason }) => reason !== 'work_expired')
       .map(({ work }) => work);
+    // With nothing to cancel, the operator is not asked.
+    const confirmed = shown.get(writer) ?? [];
     world.check(
-      cancelled.sort().join() === shown.get(writer)?.sort().join(),
+      cancelled.sort().join() === confirmed.sort().join(),
       'clear cancels what was shown',
-      `it showed ${shown.get(writer)?.length} Work and cancelled ${cancelled.length}`,
+      `it showed ${confirmed.length} Work and cancelled ${cancelled.length}`,
     );
-    world.reach('clear: cancelled Work');
+    if (cancelled.length > 0) world.reach('clear: cancelled Work');
   });
 
   world.on('operation', (operation: Operation) => {
