@@ -102,7 +102,7 @@ export async function snapshotOfRun(
   if (ofRun.length === 0 && snapshots.length < candidates.length) {
     throw new QueueError(
       'snapshot_expired',
-      `The snapshot of run ${runId} has expired. "work-queue trace" still has its history.`,
+      `The snapshot of run ${runId} has expired. \`work-queue trace\` still has its history.`,
     );
   }
   const remedy = ofRun[0]

@@ -7,9 +7,9 @@ test.each([
   'work-queue reconcile%',
   'To verify again: work-queue reconcile --dispatch-id 12ab%\nThen: work-queue stats%',
   'Wait for `work-queue reconcile%`. Or now: work-queue policy --from-config --limits%',
-  '"work-queue state%" lists the Work, and `work-queue inspect --work-id ID%` shows one.',
+  'No Work has the node_key "work-queue docs". `work-queue state%` lists the Work.',
   'Run `work-queue compile` or `work-queue init --update-actions`, through `work-queue each`.',
-  'Call "work-queue create_issue", and see "work-queue retry --help".',
+  'Call `work-queue create_issue`, and see `work-queue retry --help`.',
   'A newer version of work-queue wrote this ledger.',
 ])('the flags go once where %j has a percent sign', (marked) => {
   const expected = marked.replaceAll('%', ' --repo o/r --branch nightly');

@@ -23,9 +23,8 @@ export function commandFlagsFor(repository: string | undefined, branch = DEFAULT
   );
 }
 
-/** In backticks, in quotes, or to the end of a line. */
-const SUGGESTED_COMMAND =
-  /(?<=`)work-queue [^`\n]+(?=`)|(?<=")work-queue [^"\n]+(?=")|(?<=^|: )work-queue [^`\n]+$/gm;
+/** In backticks, or to the end of a line. Double quotes are how a message shows a user's own value. */
+const SUGGESTED_COMMAND = /(?<=`)work-queue [^`\n]+(?=`)|(?<=^|: )work-queue [^`\n]+$/gm;
 /** These work on a checkout, a backlog or a job's snapshot. */
 const NOT_FOR_A_QUEUE =
   /^work-queue (init|compile|local|backlog|implement|each|mcp|help|\w+_\w+)( |$)| --help$/;

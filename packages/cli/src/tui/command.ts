@@ -18,17 +18,17 @@ const INK_ENVIRONMENT = {
 };
 
 function checkUsable({ globals, out, env }: Invocation): void {
-  if (globals.json) throw usageError('tui prints no JSON. Use "work-queue state --json".');
+  if (globals.json) throw usageError('tui prints no JSON. Use `work-queue state --json`.');
   if (globals.requestId !== undefined) {
     throw usageError('tui gives each change a request ID of its own. Leave out --request-id.');
   }
   if (!process.stdin.isTTY || !out.isInteractive || env.TERM === 'dumb') {
     throw usageError(
-      'tui needs an interactive terminal for input and output. Elsewhere, use "work-queue state".',
+      'tui needs an interactive terminal for input and output. Elsewhere, use `work-queue state`.',
     );
   }
   if (!fits(process.stdout))
-    throw usageError(`${tooSmall(process.stdout)} Enlarge it, or use "work-queue state".`);
+    throw usageError(`${tooSmall(process.stdout)} Enlarge it, or use \`work-queue state\`.`);
 }
 
 export async function run(invocation: Invocation): Promise<void> {

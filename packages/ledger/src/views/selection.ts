@@ -70,7 +70,7 @@ export async function selectWork(records: QueueRecords, text: string, graph?: st
   throw new QueueError(
     'work_not_found',
     `No Work${place} has the ID or node_key ${quote(text)}.${hint} ` +
-      `"work-queue state" lists the Work; archived Work needs its key, or ${SHORT_ID_LENGTH} digits of its ID.`,
+      `\`work-queue state\` lists the Work; archived Work needs its key, or ${SHORT_ID_LENGTH} digits of its ID.`,
   );
 }
 
@@ -84,7 +84,7 @@ export async function selectGraph(records: QueueRecords, text: string): Promise<
   if (matches[0] !== undefined) return matches[0];
   throw new QueueError(
     'graph_not_found',
-    `There is no graph ${quote(text)}.${suggestion(text, live)} "work-queue state" lists the graphs.`,
+    `There is no graph ${quote(text)}.${suggestion(text, live)} \`work-queue state\` lists the graphs.`,
   );
 }
 
@@ -101,7 +101,7 @@ async function selectById<Found extends { id: string }>(
   if (found) return found;
   throw new QueueError(
     `${noun.toLowerCase()}_not_found`,
-    `No ${noun} has the ID ${quote(text)}. "work-queue inspect --work-id ID" lists those of a Work; ` +
+    `No ${noun} has the ID ${quote(text)}. \`work-queue inspect --work-id ID\` lists those of a Work; ` +
       'an archived one needs all 16 digits.',
   );
 }
