@@ -44,6 +44,18 @@ describe.each([
   });
 });
 
+test('comments and blank lines count towards the size of no YAML entry', async () => {
+  const done = '# - an entry that was commented out\r\n  \r\n'.repeat(2000);
+  expect(await idsIn('a.yml', `${done}- café\r\n${done}- 東京\r\n${done}`)).toEqual(
+    await idsIn('a.json', WORDS),
+  );
+});
+
+test('a first line that is cut by the end of the first chunk is not taken for another format', async () => {
+  const lines = `{"text":"${'x'.repeat(10_000)}"}\n`.repeat(60);
+  expect(await nodesIn('a.jsonl', `${' '.repeat(2 ** 20 - 2)}\n${lines}`)).toHaveLength(60);
+});
+
 test('a key field keeps the identity when the rest changes', async () => {
   expect(await idsIn('a.json', OBJECTS, 'name')).toEqual(
     await idsIn('a.json', OBJECTS.replace('1', '7'), 'name'),

@@ -43,8 +43,8 @@ function namedFormat(named: string): ItemFormat {
 export async function readItemsFile(path: string, named?: string): Promise<Item[]> {
   const source = sourceName(path);
   const text = await readInputFile(path, MAX_INPUT_BYTES, (start) => {
-    // Blank lines and comments alone don't tell the format.
-    if (!FIRST_CONTENT.test(start)) return undefined;
+    // Blank lines and comments don't tell the format, and neither does a line that is cut short.
+    if (!FIRST_CONTENT.test(start.slice(0, start.length / 2))) return undefined;
     const format = named === undefined ? formatOf(start, source) : namedFormat(named);
     if (format === 'json') return watchJson(source, MAX_ITEMS);
     return format === 'yaml' ? watchYaml(source) : watchLines(source);

@@ -60,13 +60,22 @@ function checkEntrySizes(text: string, source: string): void {
   let entries = 0;
   for (const { index: end } of text.matchAll(new RegExp(`^ {${indent}}-\\s|$(?![^])`, 'gm'))) {
     const problem =
-      entries++ > MAX_ITEMS ? tooManyEntries(MAX_ITEMS) : end - start > MAX_ENTRY_BYTES && ENTRY_TOO_LARGE;
+      entries++ > MAX_ITEMS
+        ? tooManyEntries(MAX_ITEMS)
+        : isTooLarge(text.slice(start, end)) && ENTRY_TOO_LARGE;
     if (problem) {
       const line = text.slice(0, start).split('\n').length;
       throw tooLarge(`${source}, line ${line}`, problem);
     }
     start = end;
   }
+}
+
+/** The blank lines and comments after an entry, such as entries that were commented out, are no part of it. */
+function isTooLarge(entry: string): boolean {
+  return (
+    entry.length > MAX_ENTRY_BYTES && entry.replace(/^[ \t]*(?:#.*)?(?:\n|$)/gm, '').length > MAX_ENTRY_BYTES
+  );
 }
 
 /** YAML reads 007, 0x1F and .inf as numbers, which their author seldom means. */
