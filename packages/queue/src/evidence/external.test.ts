@@ -1,9 +1,19 @@
 import { expect, test } from '@jest/globals';
 import { json, stub } from '@work-queue/github/testing/stub';
-import { emptyState, evidenceKey, type QueueError } from '@work-queue/ledger';
+import { emptyState, evidenceKey, QueueError } from '@work-queue/ledger';
 import { ExternalReadings } from './external.ts';
 
 const dependency = { kind: 'issue', repository: 'o/r', number: 1, condition: 'closed' } as const;
+
+async function readWith(ports: object) {
+  const problems: QueueError[] = [];
+  const readings = new ExternalReadings(ports as never, problems);
+  const state = emptyState();
+  await readings.refresh(state, 'one-page', [], [dependency]);
+  const emitted: object[] = [];
+  readings.record({ state, emit: (operation: object) => emitted.push(operation) } as never);
+  return { emitted, problems };
+}
 
 test.each([
   [403, true],
@@ -12,14 +22,29 @@ test.each([
 ])("a dependency that the App's token reads as %d is then read with the job's: %s", async (status, holds) => {
   const { github: effectsGitHub, clock } = await stub([json(status, { message: 'No' })]);
   const ports = { effectsGitHub, clock, github: { conditionHolds: async () => true } };
-  const problems: QueueError[] = [];
-  const readings = new ExternalReadings(ports as never, problems);
-  const state = emptyState();
-  await readings.refresh(state, 'one-page', [], [dependency]);
-  const emitted: object[] = [];
-  readings.record({ state, emit: (operation: object) => emitted.push(operation) } as never);
+  const { emitted, problems } = await readWith(ports);
   expect(emitted).toEqual(
     holds ? [{ op: 'Evidence', evidence: { key: evidenceKey(dependency), holds } }] : [],
   );
   expect(problems).toHaveLength(holds ? 0 : 1);
 });
+
+test.each([
+  ['o/r', "the job's"],
+  ['o/queue', "the App's"],
+])(
+  'a queue in %s that can read the dependency with neither token gives %s reason',
+  async (repository, detail) => {
+    const refusing = (message: string) => ({
+      repository,
+      conditionHolds: () => Promise.reject(new QueueError('external_dependency_invalid', message)),
+    });
+    const ports = {
+      github: refusing("the job's"),
+      effectsGitHub: refusing("the App's"),
+      clock: { now: () => 0 },
+    };
+    const { emitted } = await readWith(ports);
+    expect(emitted).toMatchObject([{ evidence: { holds: false, detail } }]);
+  },
+);

@@ -9,6 +9,7 @@ import {
   MAX_EVIDENCE_AGE_MS,
   QueueError,
   type QueueState,
+  sameName,
   withoutDiagnostics,
 } from '@work-queue/ledger';
 import type { ExternalEvidence } from '@work-queue/schemas';
@@ -109,12 +110,16 @@ export class ExternalReadings {
     try {
       return await effectsGitHub.conditionHolds(dependency);
     } catch (error) {
-      if (github === effectsGitHub || !(error instanceof QueueError && isDefinite(error))) throw error;
-      return github.conditionHolds(dependency);
+      if (github === effectsGitHub || !isDefinite(error)) throw error;
+      return github.conditionHolds(dependency).catch((second: unknown) => {
+        // That the job's token can't see another repository says less than the App's answer did.
+        const isElsewhere = !sameName(dependency.repository, github.repository);
+        throw isElsewhere && isDefinite(second) ? error : second;
+      });
     }
   }
 }
 
-function isDefinite(error: QueueError): boolean {
-  return !(error instanceof GitHubError) || error.kind === 'refused';
+function isDefinite(error: unknown): boolean {
+  return error instanceof GitHubError ? error.kind === 'refused' : error instanceof QueueError;
 }
