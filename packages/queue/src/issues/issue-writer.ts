@@ -42,7 +42,7 @@ export class IssueWriter {
     status: IssueStatus,
     receipt: Receipt,
   ): Promise<void> {
-    const content = newIssue(work, creator, this.settings, status.status);
+    const content = newIssue(scene, work, creator, this.settings, status.status);
     const link = addressOf(
       await this.pace.write((github) => github.createIssue(scene.home.repository, content)),
     );

@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { shortId } from '@work-queue/ledger';
 import { ScriptedQueue } from '@work-queue/ledger/testing/scripted-queue';
-import { summaryText } from './texts.ts';
+import { newIssue, summaryText } from './texts.ts';
 
 test.each([
   ['work-queue', undefined, ''],
@@ -19,4 +19,15 @@ test.each([
   expect(commands).toEqual(
     ['explain', 'inspect', 'retry'].map((name) => `work-queue ${name} --work-id ${shortId(work.id)}${flags}`),
   );
+});
+
+test('an Issue promises that closing it cancels its Work only on the default queue', () => {
+  const queue = new ScriptedQueue();
+  queue.submit([{ node_key: 'a' }]);
+  const settings = { label: 'work', title_prefix: '[work queue]' };
+  const promises = (branch: string) =>
+    newIssue({ branch } as never, queue.work('a'), { nonce: '0' } as never, settings, 'queued').body.includes(
+      'Closing',
+    );
+  expect(['work-queue', 'nightly'].map(promises)).toEqual([true, false]);
 });

@@ -2,6 +2,7 @@ import { posix } from 'node:path';
 import { markerOf, withMarkers } from '@work-queue/effects/markers';
 import type { GitHub, Issue, IssueComment, NewIssue } from '@work-queue/github';
 import {
+  DEFAULT_BRANCH,
   hashText,
   hasName,
   ISSUE_STATUSES,
@@ -63,6 +64,7 @@ export function isSummaryBy({ author, body }: IssueComment, work: Work, authors:
 }
 
 export function newIssue(
+  { branch }: Scene,
   work: Work,
   creator: IssueCreator,
   settings: IssueSettings,
@@ -76,8 +78,8 @@ export function newIssue(
     `- Pool: \`${pool}\``,
     `- Worker: \`${work.worker}\``,
     ...(subject ? [`- Subject: ${subject.repository}#${subject.number}`] : []),
-    '',
-    'Closing this Issue cancels the Work, if it is unfinished.',
+    // The generated workflow that handles closing knows only the default queue.
+    ...(branch === DEFAULT_BRANCH ? ['', 'Closing this Issue cancels the Work, if it is unfinished.'] : []),
   ].join('\n');
   return {
     title: `${settings.title_prefix.trim()} ${shortId(work.id)}`,
