@@ -5,7 +5,13 @@ const store = (path) => `packages/store/src/${path}.ts`;
 /** Bugs that the simulator must catch. An edit is a file, some text in it, and what replaces that text. */
 export const plants = {
   'no-lease': {
-    caughtBy: ['no Work is lost', 'admission', 'only eligible Work is granted', 'capacity'],
+    caughtBy: [
+      'no Work is lost',
+      'admission',
+      'only eligible Work is granted',
+      'capacity',
+      'a new epoch needs an idle queue',
+    ],
     edits: [
       [store('publish'), '{ ...change, parent }', '{ ...change, parent: (await branch.read())?.commit }'],
     ],
@@ -94,7 +100,7 @@ export const plants = {
     edits: [[ledger('decisions/runs'), 'now >= launched_at + LISTING_LAG_MS', 'now >= launched_at']],
   },
   'anyone-may-work': {
-    caughtBy: ['one worker per dispatch'],
+    caughtBy: ['one worker per dispatch', 'capacity'],
     edits: [[ledger('decisions/runs'), '!sameName(run.actor, launch.principal)', 'false']],
   },
   'rerun-works-again': {
