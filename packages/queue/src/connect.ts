@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { connectGitHub, type GitHub } from '@work-queue/github';
+import { connectGitHub, type GitHub, JOB_PRINCIPAL } from '@work-queue/github';
 import { type Clock, DEFAULT_BRANCH, LEDGER_FILE } from '@work-queue/ledger';
 import { systemRandom } from '@work-queue/ledger/system-random';
 import { LedgerStore, openRemote, type Remote } from '@work-queue/store';
@@ -34,7 +34,7 @@ export function connect(options: ConnectionOptions): Connection {
   const { serverUrl, apiUrl, repository, token, effectsToken, jobToken, actor } = options;
   timeDebugEvents();
   const clientFor = (credential: string): GitHub => {
-    const principal = credential === jobToken ? 'github-actions[bot]' : undefined;
+    const principal = credential === jobToken ? JOB_PRINCIPAL : undefined;
     return connectGitHub({ serverUrl, apiUrl, repository, token: credential, principal, clock: systemClock });
   };
   const github = clientFor(token);
