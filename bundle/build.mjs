@@ -59,10 +59,12 @@ async function build(entry, output, finish, externals = {}) {
 
 const externals = {
   ...Object.fromEntries(Object.keys(DEFERRED).map((library) => [library, pathOf(library)])),
-  // Left out, since `tui` never loads them: React's development builds, and Ink's link to the developer tools.
-  // The second becomes a static import, so it has to name a module that exists.
+  // Left out, since nothing runs them: React's development builds, Ink's link to the developer tools, and the OIDC
+  // client of `@actions/core`, which would load HTTP and TLS at every start. The last two become static imports, so
+  // they have to name a module that exists and costs nothing to import.
   '/^\\./cjs/.*\\.development\\.js$/': 'react-development-build',
-  './devtools.js': 'node:process',
+  './devtools.js': 'node:path',
+  './oidc-utils.js': 'node:path',
 };
 const files = await build(join(root, 'bundle/lib/index.js'), 'index.js', withDeferredLibraries, externals);
 files.push(['package.json', '{ "type": "module" }\n']);
