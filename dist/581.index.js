@@ -1,10 +1,10 @@
-export const id=581;export const ids=[581];export const modules={80581:(e,n,o)=>{o.d(n,{commandReference:()=>p});var r=o(60413);var a=o(71189);const s=`\x3c!-- Generated from the commands by \`npm run docs\`. Edit them, not this file. --\x3e
+export const id=581;export const ids=[581];export const modules={80581:(function(e,n,o){o.d(n,{commandReference:()=>u});var t=o(60413);var r=o(71189);const s=`\x3c!-- Generated from the commands by \`npm run docs\`. Edit them, not this file. --\x3e
 
 # Commands
 
 \`\`\`
 work-queue [--repo OWNER/REPO] [--branch NAME] [--json] [--request-id ID] COMMAND
-\`\`\``;const t=`## Repository, server and token
+\`\`\``;const a=`## Repository, server and token
 
 | What | Where it comes from, in order |
 | --- | --- |
@@ -24,5 +24,5 @@ With \`--json\`, standard output is one JSON document, and times are Unix millis
 \`dispatch-next\` print payloads, and only \`replay\` prints results.
 
 Colour is used on a terminal, unless \`NO_COLOR\` is set. Control characters and workflow commands in keys and
-messages are shown as \`\\uXXXX\` escapes.`;function i(e,n){const o=e=>`| ${e.map(e=>e.replaceAll("|","\\|")).join(" | ")} |`;return[e,e.map(()=>"---"),...n].map(o).join("\n")}function c(e){const n=e.replace(/(?<![\w-])--[a-z][a-z-]*/g,"`$&`").replace(/[<*]/g,"\\$&");return n.replace(/^[a-z]/,e=>e.toUpperCase()).replace(/\.?$/,".")}function d({flags:e,description:n,argChoices:o,mandatory:r}){const a=o?` One of ${o.map(e=>`\`${e}\``).join(", ")}.`:"";return[`\`${e}\``,`${c(n)}${a}${r?" Required.":""}`]}function l(e){const n=e.registeredArguments.map(e=>[`\`${e.name().toUpperCase()}\``,c(e.description)]);const o=[...n,...e.options.filter(({hidden:e})=>!e).map(d)];return o.length===0?[]:[i(["Flag","Meaning"],o)]}function m(e){const n=e.aliases().map(e=>` Also \`${e}\`.`);return[`## ${e.name()}`,c(e.description())+n.join(""),...l(e),["```sh",...(0,r.Li)(e),"```"].join("\n")]}function p(e){const n=e.createHelp().visibleCommands(e);const o=n.filter(n=>e.commands.includes(n));const r=o.map(e=>[`[\`${e.name()}\`](#${e.name()})`,c(e.summary()||e.description())]);const d=a.k.map(({status:e,meaning:n})=>[String(e),n]);const p=[s,i(["Command","Purpose"],r),"## Global flags","They may come before or after the command.",...l(e),t,"## Exit status",i(["Status","Meaning"],[["0","Success."],["1","Any other refusal, such as a damaged ledger or a stale lock file."],...d]),...o.flatMap(m)];return`${p.join("\n\n")}
-`}}};
+messages are shown as \`\\uXXXX\` escapes.`;function i(e,n){const o=e=>`| ${e.map(e=>e.replaceAll("|","\\|")).join(" | ")} |`;return[e,e.map(()=>"---"),...n].map(o).join("\n")}function c(e){const n=e.replace(/(?<![\w-])--[a-z][a-z-]*/g,"`$&`").replace(/[<*]/g,"\\$&");return n.replace(/^[a-z]/,e=>e.toUpperCase()).replace(/\.?$/,".")}function d({flags:e,description:n,argChoices:o,mandatory:t,defaultValueDescription:r}){const s=r?`${n} (default: ${r})`:n;const a=o?` One of ${o.map(e=>`\`${e}\``).join(", ")}.`:"";return[`\`${e}\``,`${c(s)}${a}${t?" Required.":""}`]}function l(e){const n=e.registeredArguments.map(e=>[`\`${e.name().toUpperCase()}\``,c(e.description)]);const o=[...n,...e.options.filter(({hidden:e})=>!e).map(d)];return o.length===0?[]:[i(["Flag","Meaning"],o)]}function m(e){const n=e.aliases().map(e=>` Also \`${e}\`.`);return[`## ${e.name()}`,c(e.description())+n.join(""),...l(e),["```sh",...(0,t.Li)(e),"```"].join("\n")]}function u(e){const n=e.createHelp().visibleCommands(e);const o=n.filter(n=>e.commands.includes(n));const t=o.map(e=>[`[\`${e.name()}\`](#${e.name()})`,c(e.summary()||e.description())]);const d=r.k.map(({status:e,meaning:n})=>[String(e),n]);const u=[s,i(["Command","Purpose"],t),"## Global flags","They may come before or after the command.",...l(e),a,"## Exit status",i(["Status","Meaning"],[["0","Success."],["1","Any other refusal, such as a damaged ledger or a stale lock file."],...d]),...o.flatMap(m)];return`${u.join("\n\n")}
+`}})};

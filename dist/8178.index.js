@@ -1,1 +1,1 @@
-export const id=8178;export const ids=[8178];export const modules={28178:(o,t,s)=>{const e=s(81534);o.exports=e}};
+export const id=8178;export const ids=[8178];export const modules={28178:(function(t,o,s){const e=s(81534);t.exports=e})};

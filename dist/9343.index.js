@@ -1,1 +1,1 @@
-export const id=9343;export const ids=[9343];export const modules={89343:(r,t,o)=>{o.r(t);o.d(t,{HtmlParser:()=>a.iX,MarkdownIt:()=>d["default"],Slugger:()=>e.A});var e=o(42710);var a=o(91074);var d=o(6829)}};
+export const id=9343;export const ids=[9343];export const modules={89343:(function(r,t,e){e.r(t);e.d(t,{HtmlParser:()=>s.iX,MarkdownIt:()=>a["default"],Slugger:()=>o.A});var o=e(42710);var s=e(91074);var a=e(6829)})};
