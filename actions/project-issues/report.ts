@@ -1,6 +1,7 @@
 import { shortId } from '@work-queue/ledger';
 import type { ProjectionResult } from '@work-queue/queue';
 import type { ClosingResult } from '@work-queue/queue/issues/closed-issue';
+import { distinct } from '@work-queue/queue/steps';
 import type { Step } from '../support/step.ts';
 
 function describe(step: Step, result: ProjectionResult): void {
@@ -19,8 +20,7 @@ function describe(step: Step, result: ProjectionResult): void {
 
 function warn(step: Step, warnings: readonly Error[]): void {
   step.warn(warnings);
-  for (const message of new Set(warnings.map(({ message }) => message)))
-    step.summary.paragraph(`⚠️ ${step.addressed(message)}`);
+  for (const { message } of distinct(warnings)) step.summary.paragraph(`⚠️ ${step.addressed(message)}`);
 }
 
 /** After an operation, whose success a failed projection must not hide. */

@@ -3,6 +3,7 @@ import { getInput, info, setFailed, setOutput, warning } from '@actions/core';
 import { createRedactor, type Redactor } from '@work-queue/effects/redactor';
 import { safeLogText } from '@work-queue/effects/safe-text';
 import { QueueError } from '@work-queue/ledger';
+import { distinct } from '@work-queue/queue/steps';
 import { addressed, commandFlagsFor } from '@work-queue/queue/wording';
 import { Summary } from './summary.ts';
 
@@ -30,8 +31,7 @@ export class Step {
   }
 
   warn(warnings: readonly Error[]): void {
-    for (const message of new Set(warnings.map(({ message }) => message)))
-      warning(this.safe(this.addressed(message)));
+    for (const { message } of distinct(warnings)) warning(this.safe(this.addressed(message)));
   }
 
   /** Fails the step, after whatever it did achieve has been reported. */

@@ -18,6 +18,6 @@ export function inBackground<T>(step: Promise<T>): Promise<T> {
 }
 
 /** A step that is made again after a lost race can fail again in the same words. */
-export function distinct(problems: readonly QueueError[]): QueueError[] {
+export function distinct<Problem extends Error>(problems: readonly Problem[]): Problem[] {
   return [...new Map(problems.map((problem) => [problem.message, problem])).values()];
 }

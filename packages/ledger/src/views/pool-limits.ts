@@ -3,6 +3,7 @@ import { HOUR_MS } from '../limits.ts';
 import { ownValue, pauseOf, poolOf, poolPolicyOf, type QueueState } from '../state/queue-state.ts';
 import { count, quote } from '../text.ts';
 import * as remedies from './remedies.ts';
+import { pauseScope } from './summaries.ts';
 import { type Verdict, verdict } from './verdict.ts';
 
 /** The Reservations that hold the pool's slots, oldest first. */
@@ -13,10 +14,9 @@ export function slotHolders(state: QueueState, pool: string): Reservation[] {
 export function pausedVerdict(state: QueueState, pool: string): Verdict | undefined {
   const pause = pauseOf(state, 'grants', pool);
   if (!pause) return undefined;
-  const scope = pause.pool === undefined ? 'the whole queue' : `the pool ${quote(pool)}`;
   const all = state.pauses.filter((one) => one.gate === 'grants' && (one.pool ?? pool) === pool);
   return verdict(
-    `Grants are paused for ${scope}: ${pause.reason}, recorded by ${pause.actor}.`,
+    `Grants are paused for ${pauseScope(pause)}: ${pause.reason}, recorded by ${pause.actor}.`,
     all.map(remedies.resume),
   );
 }

@@ -1,4 +1,4 @@
-import type { Claim, Disposition, Reservation, Work } from '@work-queue/schemas';
+import type { Claim, Disposition, Pause, Reservation, Work } from '@work-queue/schemas';
 import { ROOT_KEY, SHORT_ID_LENGTH } from '../format/archive-records.ts';
 import { statusOf, WORK_STATES, type WorkState } from '../scheduler/eligibility.ts';
 import type { QueueState } from '../state/queue-state.ts';
@@ -73,6 +73,11 @@ export function shortId(id: string): string {
 /** How a sentence refers to a Work. */
 export function workName({ id, task }: Work): string {
   return task.node_key === ROOT_KEY ? shortId(id) : `${quote(task.node_key)} (${shortId(id)})`;
+}
+
+/** How a sentence refers to what a pause covers. */
+export function pauseScope({ pool }: Pause): string {
+  return pool === undefined ? 'the whole queue' : `the pool ${quote(pool)}`;
 }
 
 /** A reader's clock may be behind the writers'. */

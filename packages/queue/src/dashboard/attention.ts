@@ -3,6 +3,7 @@ import {
   count,
   explainWork,
   LISTING_LAG_MS,
+  pauseScope,
   type QueueState,
   type QueueStats,
   quote,
@@ -58,7 +59,7 @@ export function concernsOf(state: QueueState, stats: QueueStats, now: number): C
   };
 
   const paused = stats.pauses.map((pause) => ({
-    message: `${pause.actor} paused ${pause.gate} for ${pause.pool === undefined ? 'the whole queue' : `the pool ${quote(pause.pool)}`} ${duration(now - pause.at)} ago: ${pause.reason}.`,
+    message: `${pause.actor} paused ${pause.gate} for ${pauseScope(pause)} ${duration(now - pause.at)} ago: ${pause.reason}.`,
     command: resume(pause).command,
   }));
 

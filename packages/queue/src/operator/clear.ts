@@ -17,6 +17,7 @@ import {
   sightingOf,
   staleSelection,
   stateIncluding,
+  timeOfView,
   workOf,
   type WorkReference,
 } from '@work-queue/ledger';
@@ -85,7 +86,7 @@ async function review(view: LedgerView, hard: boolean, now: number): Promise<Rev
   const { state } = view;
   installedPolicy(state);
   const all = [...state.work.values()];
-  const targets = all.filter((work) => isCancellable(work, Math.max(now, state.time)));
+  const targets = all.filter((work) => isCancellable(work, timeOfView(state, now)));
   if (hard) checkResettable(await stateIncluding(view, await archivedFailures(view)));
   else checkBatch(targets.length, `Use \`work-queue cancel-work\`, for up to ${MAX_BATCH} at a time.`);
   const preview = {

@@ -5,6 +5,7 @@ import {
   latestClaim,
   LISTING_LAG_MS,
   MINUTE_MS,
+  pauseScope,
   policyDifferences,
   type Published,
   publishedWorker,
@@ -79,10 +80,10 @@ export function checkStrandedWork(state: QueueState, published: Published): Obse
 }
 
 export function checkPauses({ pauses, deployments }: QueueState, now: number): Observation[] {
-  const paused = pauses.map(({ gate, pool, reason, actor }) =>
+  const paused = pauses.map((pause) =>
     warning(
-      `${actor} paused ${gate} for ${pool === undefined ? 'the whole queue' : `the pool ${quote(pool)}`}: ${reason}.`,
-      resume({ gate, pool }).command,
+      `${pause.actor} paused ${pause.gate} for ${pauseScope(pause)}: ${pause.reason}.`,
+      resume(pause).command,
     ),
   );
   const refused = [...deployments.values()].flatMap(({ worker, unavailable }) =>
