@@ -13,3 +13,14 @@ test('a file that gains a secret keeps the version that was restored', () => {
   const { files, withheld } = filesToSave(folder, original, createRedactor([secret]));
   expect([files, withheld]).toEqual([filesOf({ notes: 'new', queue: 'old' }), ['added', 'queue']]);
 });
+
+test('a secret is found in a file that was saved as UTF-16', () => {
+  const [folder, secret] = [temporaryFolder(), 'correct-horse-battery'];
+  const littleEndian = Buffer.from(`\ufeffkey: ${secret}\r\n`, 'utf16le');
+  writeFolder(
+    folder,
+    new Map(Object.entries({ big: Buffer.from(littleEndian).swap16(), little: littleEndian })),
+  );
+  const { files, withheld } = filesToSave(folder, new Map(), createRedactor([secret]));
+  expect([files.size, withheld]).toEqual([0, ['big', 'little']]);
+});

@@ -9,6 +9,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { searchableText } from '@work-queue/effects/checks/secrets';
 import type { Redactor } from '@work-queue/effects/redactor';
 import { count, printable, QueueError, quote } from '@work-queue/ledger';
 import { checkFilePath } from '@work-queue/store/names';
@@ -96,7 +97,7 @@ export function readFolder(
     }
     if (!stats.isFile()) return withhold(path, 'memory holds only regular files. Copy its content instead');
     const content = readFileSync(join(folder, path));
-    const text = `${path}\n${content.toString()}`;
+    const text = `${path}\n${searchableText(content)}`;
     if (redactor.text(text) === text) files.set(path, content);
     else withhold(path, 'it holds a secret. Keep secrets out of memory');
   };
